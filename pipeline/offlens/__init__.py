@@ -1,0 +1,23 @@
+"""What an offline reinforcement learning dataset is like, and which algorithm suits it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from offlens.datasets.dataset import Dataset as Dataset
+    from offlens.errors import InputError as InputError
+    from offlens.errors import OfflensError as OfflensError
+
+# Names load on first use, so that measuring never pays for importing torch.
+_HOMES = {
+    "Dataset": "offlens.datasets.dataset",
+    "InputError": "offlens.errors",
+    "OfflensError": "offlens.errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'offlens' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,28 @@
+"""The `offlens` command. Each subcommand is a module here with a function named `command`."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from offlens.errors import OfflensError
+
+COMMANDS = ["measure", "check", "convert", "advise", "train", "evaluate", "export", "new", "stage"]
+
+
+def main() -> None:
+    app = typer.Typer(
+        help="What an offline RL dataset is like, and which algorithm suits it.",
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+    )
+    app.callback()(lambda: None)  # Keeps a lone command a subcommand.
+    # Importing only the command that was asked for keeps start-up short.
+    for name in [name for name in COMMANDS if [name] == sys.argv[1:2]] or COMMANDS:
+        app.command(name)(import_module(f"offlens.cli.{name}").command)
+    try:
+        app(prog_name="offlens")
+    except OfflensError as error:
+        print(f"offlens: {error}", file=sys.stderr)
+        sys.exit(2)

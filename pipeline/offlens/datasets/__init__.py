@@ -1,0 +1,1 @@
+"""The Dataset record, its Parquet format, and a reader per foreign format."""
