@@ -1,0 +1,54 @@
+"""The figures of where data lies, which the study's report and the dataset report share."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from offlens.report.charts import datasets as charts
+from offlens.report.page import Figure
+from offlens.report.results import in_order
+
+
+def figures(profiles: Sequence[dict[str, Any]], names: Sequence[str]) -> list[Figure]:
+    """From one profile per environment and dataset name."""
+    if not profiles:
+        return []
+    ordered = sorted(profiles, key=lambda profile: names.index(profile["dataset"]))
+    found: list[Figure] = []
+    for env in in_order(profile["env"] for profile in profiles):
+        if views := {p["dataset"]: p["view"] for p in ordered if p["env"] == env and p["view"]}:
+            name = _file_name(f"states_{env}", taken=[figure.name for figure in found])
+            found.append(Figure(name, _caption(views), charts.states(views) | {"title": env}))
+    return [
+        *found,
+        Figure(
+            "occupancy",
+            "How the steps are shared among distinct (observation, action) pairs, on log axes. "
+            "A long, flat curve is even coverage. H is the occupancy entropy in nats.",
+            charts.occupancy(profiles, names),
+        ),
+        Figure(
+            "coverage",
+            "Distinct pairs against the number of steps. Where a curve has flattened, more of the "
+            "same data would add little coverage.",
+            charts.coverage(profiles, names),
+        ),
+    ]
+
+
+def _caption(views: dict[str, dict[str, Any]]) -> str:
+    view = next(iter(views.values()))
+    if view["kind"] == "visits":
+        return "Where the agent stood, on a log scale. Cells that it never visited are white."
+    projected = ", on principal components (PC) fitted to all panels" * view["x_title"].startswith(
+        "PC"
+    )
+    return f"A random sample of observations{projected}, coloured by the action taken."
+
+
+def _file_name(wanted: str, taken: Sequence[str]) -> str:
+    """Safe on every file system, including those that ignore case."""
+    name = re.sub(r"[^a-z0-9]+", "_", wanted.lower())[:60].strip("_")
+    while name in taken:
+        name += "_"
+    return name
