@@ -7,12 +7,20 @@ if TYPE_CHECKING:
     from offlens.datasets.dataset import Dataset as Dataset
     from offlens.errors import InputError as InputError
     from offlens.errors import OfflensError as OfflensError
+    from offlens.measures import Measures as Measures
+    from offlens.measures import Reference as Reference
+    from offlens.measures import count_unique as count_unique
+    from offlens.measures import measure as measure
 
 # Names load on first use, so that measuring never pays for importing torch.
 _HOMES = {
     "Dataset": "offlens.datasets.dataset",
     "InputError": "offlens.errors",
     "OfflensError": "offlens.errors",
+    "Measures": "offlens.measures",
+    "Reference": "offlens.measures",
+    "count_unique": "offlens.measures",
+    "measure": "offlens.measures",
 }
 __all__ = list(_HOMES)
 

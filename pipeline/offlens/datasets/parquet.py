@@ -25,7 +25,6 @@ from offlens.datasets.spaces import ActionSpace, space_from_json, space_to_json
 from offlens.errors import InputError
 from offlens.files import atomic
 
-GROUP_ROWS = 1 << 16  # The unit of streaming.
 _HEADER_KEY = "offlens.dataset"
 
 
@@ -43,6 +42,11 @@ class Header:
     def as_bytes(self) -> bool:
         # Parquet spends time on every element of an array, which is too slow for images.
         return self.dtype == np.bool_ or len(self.shape) > 1
+
+    @property
+    def group_rows(self) -> int:
+        """The rows in a Parquet row group, which is the least that a stream holds in memory."""
+        return max(1, min(1 << 16, (1 << 26) // (math.prod(self.shape) * self.dtype.itemsize)))
 
     def encode(self, observations: NDArray[Any]) -> pl.Series:
         flat = observations.reshape(len(observations), math.prod(self.shape))
@@ -113,7 +117,7 @@ def write_table(table: pl.DataFrame, header: Header, path: Path) -> None:
             table.write_parquet(
                 file,
                 statistics=False,
-                row_group_size=GROUP_ROWS,
+                row_group_size=header.group_rows,
                 metadata={_HEADER_KEY: json.dumps(record, sort_keys=True), **seal.BLANK_SEAL},
             )
         seal.seal(draft)

@@ -1,0 +1,33 @@
+//! Fingerprints the crate's sources, so that the pipeline can tell when they were edited.
+
+use std::{fs, io, path::Path};
+
+use xxhash_rust::xxh3::Xxh3;
+
+fn absorb(digest: &mut Xxh3, name: &str) -> io::Result<()> {
+    if Path::new(name).is_dir() {
+        let mut children = fs::read_dir(name)?
+            .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
+            .collect::<io::Result<Vec<_>>>()?;
+        children.sort();
+        for child in children {
+            absorb(digest, &format!("{name}/{child}"))?;
+        }
+    } else if name.ends_with(".rs") || name.ends_with(".toml") {
+        // Git may check the same sources out with either style of line ending.
+        let text = fs::read_to_string(name)?.replace('\r', "");
+        digest.update(format!("{name}\0{text}\0").as_bytes());
+    }
+    Ok(())
+}
+
+fn main() -> io::Result<()> {
+    let mut digest = Xxh3::new();
+    for name in ["Cargo.toml", "build.rs", "src"] {
+        println!("cargo::rerun-if-changed={name}");
+        absorb(&mut digest, name)?;
+    }
+    let fingerprint = digest.digest128();
+    println!("cargo::rustc-env=SOURCE_FINGERPRINT={fingerprint:032x}");
+    Ok(())
+}

@@ -1,0 +1,135 @@
+"""A dataset whose wide columns come in batches, so that a file need not fit in memory."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from offlens.datasets.dataset import Dataset
+from offlens.datasets.parquet import open_table
+from offlens.datasets.spaces import ActionSpace, DiscreteActions
+
+Batches = Callable[[], Iterator[NDArray[Any]]]
+
+_ARITHMETIC_BATCH = 1 << 20  # Values; their float64 copies stay small.
+_HASHING_BATCH = 1 << 27  # Values; enough to occupy every core, yet Ctrl-C is heard soon.
+
+
+@dataclass(frozen=True)
+class Column:
+    """Rows of equal width, which can be gone through again and again."""
+
+    width: int
+    dtype: np.dtype[Any]
+    values: Batches  # [rows, width]
+    stored: Batches  # The same rows in their cheapest form, only good for telling them apart.
+
+    @classmethod
+    def of(cls, array: NDArray[Any]) -> "Column":
+        width = math.prod(array.shape[1:])
+        return cls(
+            width,
+            array.dtype,
+            values=lambda: _slices(array, _ARITHMETIC_BATCH),
+            stored=lambda: _slices(array, _HASHING_BATCH),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class StreamedDataset:
+    """A Dataset's fields, with a Column in place of each wide array."""
+
+    observations: Column
+    actions: Column | NDArray[np.uint32]  # Continuous, or indices.
+    rewards: NDArray[np.float64] | None
+    episode_stops: NDArray[np.int64]
+    endings: NDArray[np.uint8]
+    final_observations: Column  # Only of the episodes that have one.
+    has_final: NDArray[np.bool_]
+    action_space: ActionSpace
+    shape: tuple[int, ...]  # Of one observation.
+    name: str
+    origin: dict[str, Any]
+
+    @property
+    def steps(self) -> int:
+        return int(self.episode_stops[-1])
+
+
+def streamed(dataset: Dataset | StreamedDataset) -> StreamedDataset:
+    if isinstance(dataset, StreamedDataset):
+        return dataset
+    discrete = isinstance(dataset.action_space, DiscreteActions)
+    finals = dataset.final_observations[dataset.has_final]
+    return StreamedDataset(
+        observations=Column.of(dataset.observations),
+        actions=dataset.actions.astype(np.uint32) if discrete else Column.of(dataset.actions),
+        rewards=dataset.rewards,
+        episode_stops=dataset.episode_stops,
+        endings=dataset.endings,
+        final_observations=Column.of(finals.astype(dataset.observations.dtype, copy=False)),
+        has_final=dataset.has_final,
+        action_space=dataset.action_space,
+        shape=dataset.observations.shape[1:],
+        name=dataset.name,
+        origin=dataset.origin,
+    )
+
+
+def stream_file(path: Path) -> StreamedDataset:
+    """Open one of offlens's own files, leaving its observations on the disk."""
+    scan, header = open_table(path)
+    stored_types = scan.collect_schema()
+    discrete = isinstance(header.action_space, DiscreteActions)
+
+    def parts(name: str) -> Iterator[pl.Series]:
+        for batch in scan.select(name).collect_batches(chunk_size=2 * header.group_rows):
+            yield batch.to_series().drop_nulls()
+
+    def observed(name: str) -> Column:
+        return Column(
+            math.prod(header.shape),
+            header.dtype,
+            values=lambda: (
+                rows
+                for part in parts(name)
+                for rows in _slices(header.decode(part), _ARITHMETIC_BATCH)
+            ),
+            stored=lambda: map(header.stored_rows, parts(name)),
+        )
+
+    def action_vectors() -> Iterator[NDArray[Any]]:
+        return (part.to_numpy() for part in parts("action"))
+
+    narrow = [pl.col("reward")] if "reward" in stored_types else []
+    narrow += [pl.col("action").cast(pl.UInt32)] if discrete else []
+    table = scan.select(
+        *narrow, "ending", has_final=pl.col("final_observation").is_not_null()
+    ).collect()
+    last_rows = table["ending"].is_not_null().arg_true()
+    return StreamedDataset(
+        observations=observed("observation"),
+        actions=table["action"].to_numpy()
+        if discrete
+        else Column(header.action_space.size, np.dtype(float), action_vectors, action_vectors),
+        rewards=table["reward"].to_numpy() if "reward" in table else None,
+        episode_stops=last_rows.to_numpy().astype(np.int64) + 1,
+        endings=table["ending"].drop_nulls().to_numpy(),
+        final_observations=observed("final_observation"),
+        has_final=table["has_final"].gather(last_rows).to_numpy(),
+        action_space=header.action_space,
+        shape=header.shape,
+        name=header.name,
+        origin=header.origin,
+    )
+
+
+def _slices(array: NDArray[Any], values: int) -> Iterator[NDArray[Any]]:
+    width = math.prod(array.shape[1:])
+    rows = max(1, values // width)
+    return (array[at : at + rows].reshape(-1, width) for at in range(0, len(array), rows))

@@ -1,0 +1,77 @@
+"""Episode returns, and their place in a range of returns (TQ)."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offlens.datasets.dataset import Dataset, Ending
+from offlens.datasets.stream import StreamedDataset
+
+
+def episode_returns(dataset: Dataset | StreamedDataset, discount: float) -> NDArray[np.float64]:
+    """The returns of the whole episodes; none without rewards."""
+    if dataset.rewards is None:
+        return np.empty(0)
+    rewards = dataset.rewards.astype(np.float64, copy=False)
+    lengths = np.diff(dataset.episode_stops, prepend=0)
+    starts = dataset.episode_stops - lengths
+    if discount != 1:
+        times = np.arange(len(rewards)) - np.repeat(starts, lengths)
+        rewards = rewards * (discount ** np.arange(lengths.max()))[times]
+    return np.add.reduceat(rewards, starts)[dataset.endings != Ending.CUT]
+
+
+@dataclass(frozen=True)
+class ReturnRange:
+    """The returns at which TQ is 0 and 1."""
+
+    low: float | None
+    high: float | None
+
+    def tq(self, mean_return: float | None) -> float | None:
+        if mean_return is None or self.low is None or self.high is None or self.high <= self.low:
+            return None
+        return (mean_return - self.low) / (self.high - self.low)
+
+
+def return_measures(returns: NDArray[np.float64], scale: ReturnRange) -> dict[str, Any]:
+    count = len(returns)
+    mean = float(returns.mean()) if count else None
+    std = float(returns.std(ddof=1)) if count > 1 else None
+    low = high = None
+    if mean is not None and std is not None:
+        margin = student_t_975(count - 1) * std / math.sqrt(count)
+        low, high = mean - margin, mean + margin
+    ordered = np.sort(returns)
+    # Interpolated by hand, because np.quantile alone takes 10 ms to import what it needs.
+    places = np.linspace(0, count - 1, 5)
+    quartiles = np.interp(places, np.arange(count), ordered).tolist() if count else [None] * 5
+    names = "return_min", "return_q1", "return_median", "return_q3", "return_max"
+    return {
+        "mean_return": mean,
+        "return_std": std,
+        **dict(zip(names, quartiles, strict=True)),
+        "tq": scale.tq(mean),
+        "tq_low": scale.tq(low),
+        "tq_high": scale.tq(high),
+        "tq_min_return": scale.low,
+        "tq_max_return": scale.high,
+    }
+
+
+def student_t_975(freedom: int) -> float:
+    """The 97.5th percentile of Student's t to within 0.001, since the base install has no SciPy."""
+    if freedom <= 4:
+        return (12.706205, 4.302653, 3.182446, 2.776445)[freedom - 1]
+    z = 1.959964
+    terms = (  # Fisher's expansion in powers of 1 / freedom.
+        z,
+        (z**3 + z) / 4,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+        (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
+    )
+    return sum(term / freedom**power for power, term in enumerate(terms))
