@@ -9,6 +9,9 @@ use crate::bits;
 /// Rows are rewritten in blocks of about this size, which stay in the first-level cache.
 const BLOCK_BYTES: usize = 4096;
 
+/// Multiplying by an odd number spreads the bits and loses none.
+pub(crate) const ODD: u128 = 0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835;
+
 #[derive(Clone, Copy)]
 pub enum Element {
     /// Equal values have equal bytes: integers, text, bits that are already packed.
@@ -97,9 +100,16 @@ pub fn hash_pairs(
     keys: &mut Vec<u128>,
 ) -> Result<(), NotFinite> {
     observations.hash(range.clone(), |key| keys.push(key))?;
+    if let (Element::Plain, 8) = (actions.element, actions.width) {
+        // The usual case needs no second hash: distinct actions move a key by distinct amounts.
+        for (key, &action) in keys.iter_mut().zip(&actions.bytes.as_chunks().0[range]) {
+            *key = key.wrapping_add(u128::from(u64::from_ne_bytes(action)).wrapping_mul(ODD));
+        }
+        return Ok(());
+    }
     let mut row = 0;
     actions.hash(range, |action| {
-        // The odd factor loses no bits, and keeps (x, y) apart from (y, x).
+        // The factor keeps (x, y) apart from (y, x).
         keys[row] = keys[row].wrapping_mul(3).wrapping_add(action);
         row += 1;
     })

@@ -2,10 +2,12 @@
 
 use std::convert::Infallible;
 
-use crate::{labels::Labeller, spectrum::Spectrum};
+use crate::{labels::Labeller, rows::ODD, spectrum::Spectrum};
 
 /// The successor of a step whose outcome was not recorded.
 pub const UNKNOWN: u32 = u32::MAX;
+
+const TABLE_SLOTS_PER_ROW: usize = 4;
 
 /// Parallel columns with at least one row.
 pub struct Steps<'a> {
@@ -37,71 +39,118 @@ fn label(rows: usize, key: impl Fn(usize) -> u128 + Sync) -> Vec<u32> {
 
 /// Mixes the bits for the tables' sake. Each step can be undone, so no two keys ever merge.
 fn spread(key: u128) -> u128 {
-    const ODD: u128 = 0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835;
     let product = (key ^ key >> 64).wrapping_mul(ODD);
     product ^ product >> 64
 }
 
-fn counts(ids: &[u32]) -> Vec<u32> {
-    let mut counts = vec![0; ids.iter().max().map_or(0, |&id| id as usize + 1)];
-    for &id in ids {
-        counts[id as usize] += 1;
-    }
-    counts
+fn id_count(ids: &[u32]) -> usize {
+    ids.iter().copied().max().map_or(0, |id| id as usize + 1)
 }
 
-/// The row where each id first appears, given ids in order of first appearance.
-fn first_rows(ids: &[u32]) -> impl Iterator<Item = usize> {
-    let mut next = 0;
-    (0..ids.len()).filter(move |&row| {
-        let new = ids[row] == next;
-        next += u32::from(new);
-        new
-    })
+/// What is known of one (state, action) pair.
+struct Pair {
+    state: u32,
+    count: u32,
+    /// The steps whose outcome is the first one that was recorded for this pair.
+    usual: u32,
+    successor: u32,
+    reward: f64,
 }
 
 impl Steps<'_> {
     pub fn tally(&self) -> Tally {
-        let pairs = label(self.states.len(), |row| {
-            u128::from(self.states[row]) << 32 | u128::from(self.actions[row])
-        });
-        let (state_counts, pair_counts) = (counts(self.states), counts(&pairs));
-        Tally {
-            outcome_entropy: self.outcome_entropy(&pairs, &pair_counts),
-            action_variety: self.action_variety(&state_counts, &pairs, &pair_counts),
-            states: Spectrum::of(state_counts),
-            pairs: Spectrum::of(pair_counts),
+        let (states, actions) = (id_count(self.states), id_count(self.actions));
+        let rows = self.states.len();
+        let slot = |row: usize| self.states[row] as usize * actions + self.actions[row] as usize;
+        if states * actions <= TABLE_SLOTS_PER_ROW * rows {
+            // States are numbered as they appear, so a plain table is mostly read in order.
+            return self.tally_by(states, states * actions, slot);
         }
+        let ids = label(rows, |row| slot(row) as u128);
+        self.tally_by(states, id_count(&ids), |row| ids[row] as usize)
     }
 
-    fn action_variety(&self, visits: &[u32], pairs: &[u32], pair_counts: &[u32]) -> Option<f64> {
-        let (mut differing, mut steps) = (0.0, 0.0);
-        for (row, &same) in first_rows(pairs).zip(pair_counts) {
-            let visits = visits[self.states[row] as usize];
-            if visits > 1 {
-                differing += f64::from(same) * f64::from(visits - same) / f64::from(visits - 1);
-                steps += f64::from(same);
+    fn reward(&self, row: usize) -> f64 {
+        self.rewards.map_or(0.0, |rewards| rewards[row] + 0.0)
+    }
+
+    /// `slot` gives each pair its own number below `slots`.
+    fn tally_by(&self, states: usize, slots: usize, slot: impl Fn(usize) -> usize) -> Tally {
+        let mut numbers = vec![0_u32; slots]; // Counting from 1; 0 is a pair not yet seen.
+        let mut pairs = Vec::with_capacity(slots.min(self.states.len()));
+        // Most steps repeat their pair's first outcome, so only the others need hashing.
+        let mut unusual = Vec::new();
+        for (row, (&state, &successor)) in self.states.iter().zip(self.successors).enumerate() {
+            let (number, reward) = (&mut numbers[slot(row)], self.reward(row));
+            if *number == 0 {
+                let usual = u32::from(successor != UNKNOWN);
+                pairs.push(Pair {
+                    state,
+                    count: 1,
+                    usual,
+                    successor,
+                    reward,
+                });
+                *number = pairs.len() as u32;
+                continue;
+            }
+            let pair = &mut pairs[*number as usize - 1];
+            pair.count += 1;
+            if successor == UNKNOWN {
+                continue;
+            }
+            if pair.usual == 0 {
+                (pair.successor, pair.reward) = (successor, reward);
+            }
+            if (pair.successor, pair.reward) == (successor, reward) {
+                pair.usual += 1;
+            } else {
+                unusual.push((*number - 1, row as u32));
             }
         }
-        (steps > 0.0).then(|| differing / steps)
+        drop(numbers);
+        let mut visits = vec![0; states];
+        for pair in &pairs {
+            visits[pair.state as usize] += pair.count;
+        }
+        Tally {
+            outcome_entropy: self.outcome_entropy(&pairs, &unusual),
+            action_variety: action_variety(&pairs, &visits),
+            pairs: Spectrum::of(pairs.iter().map(|pair| pair.count)),
+            states: Spectrum::of(visits),
+        }
     }
 
-    fn outcome_entropy(&self, pairs: &[u32], pair_counts: &[u32]) -> Option<f64> {
-        let transitions = label(pairs.len(), |row| {
-            let reward = self.rewards.map_or(0.0, |rewards| rewards[row] + 0.0);
-            u128::from(reward.to_bits()) << 64
-                | u128::from(pairs[row]) << 32
-                | u128::from(self.successors[row])
+    /// `unusual` holds the pair and the row of each step that `Pair::usual` leaves out.
+    fn outcome_entropy(&self, pairs: &[Pair], unusual: &[(u32, u32)]) -> Option<f64> {
+        let transitions = label(unusual.len(), |at| {
+            let (pair, row) = unusual[at];
+            u128::from(self.reward(row as usize).to_bits()) << 64
+                | u128::from(pair) << 32
+                | u128::from(self.successors[row as usize])
         });
-        let mut transition_counts = counts(&transitions);
-        let mut known_counts = pair_counts.to_vec();
-        for row in (0..pairs.len()).filter(|&row| self.successors[row] == UNKNOWN) {
-            transition_counts[transitions[row] as usize] -= 1;
-            known_counts[pairs[row] as usize] -= 1;
+        let usual = pairs.iter().map(|pair| pair.usual);
+        let mut known: Vec<u32> = usual.clone().collect();
+        let mut others = vec![0; id_count(&transitions)];
+        for (&(pair, _), &transition) in unusual.iter().zip(&transitions) {
+            known[pair as usize] += 1;
+            others[transition as usize] += 1;
         }
-        let (joint, given) = (Spectrum::of(transition_counts), Spectrum::of(known_counts));
+        let (joint, given) = (Spectrum::of(usual.chain(others)), Spectrum::of(known));
         (joint.rows() > 0).then(|| (joint.plug_in_entropy() - given.plug_in_entropy()).max(0.0))
     }
+}
+
+fn action_variety(pairs: &[Pair], visits: &[u32]) -> Option<f64> {
+    let (mut differing, mut steps) = (0.0, 0.0);
+    for pair in pairs {
+        let (same, visits) = (pair.count, visits[pair.state as usize]);
+        if visits > 1 {
+            differing += f64::from(same) * f64::from(visits - same) / f64::from(visits - 1);
+            steps += f64::from(same);
+        }
+    }
+    (steps > 0.0).then(|| differing / steps)
 }
 
 #[cfg(test)]

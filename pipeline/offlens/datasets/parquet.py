@@ -72,7 +72,7 @@ class Header:
         if self.dtype == np.bool_:
             bits = np.unpackbits(rows, axis=1, count=math.prod(self.shape), bitorder="little")
             rows = bits.view(np.bool_)
-        return np.require(rows, self.dtype, "CW").reshape(len(column), *self.shape)
+        return np.require(rows, self.dtype, ["C", "W"]).reshape(len(column), *self.shape)
 
 
 def is_offlens_file(path: Path) -> bool:

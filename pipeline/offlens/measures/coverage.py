@@ -93,7 +93,7 @@ def _against(pairs: _core.Spectrum, reference: _core.Spectrum | None) -> dict[st
 
 
 def _coverage_curve(pairs: _core.Spectrum) -> dict[str, list[float]]:
-    rows = _whole_points(np.linspace(1, pairs.rows(), CURVE_POINTS // 2))
+    rows = _whole_points(np.linspace(0, pairs.rows(), CURVE_POINTS + 1).clip(1))
     return {"rows": [*rows], "pairs": [pairs.rarefied(sample) for sample in rows]}
 
 

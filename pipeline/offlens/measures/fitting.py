@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from offlens.datasets.stream import Column, StreamedDataset
 from offlens.measures.keys import count_unique, label_rows
-from offlens.measures.resolution import AxisGrid, Exact, Lattice, Quantiser, Resolution
+from offlens.measures.resolution import AxisGrid, Exact, Lattice, Precision, Quantiser, Resolution
 
 # With more axes, a count that does not saturate leaves only two or three cells along each.
 OBSERVATION_AXES = 4
 ACTION_AXES = 2
 ROWS_PER_CELL = 10  # Leaves room for a dataset to cover several times what its reference does.
+FEW_CELLS = 100  # A tiny reference may fill this many, if that leaves two rows to each.
 CELL_SIDES = [2 ** (eighth / 8) for eighth in range(-96, 25)]
 SAMPLE_ROWS = 100_000
 _SPREAD_SAMPLE_VALUES = 1 << 18
@@ -45,7 +46,7 @@ def fit_grid(column: Column, edges: int) -> Exact | AxisGrid:
     # Rounding to float32 makes a float32 copy count the same, but would erase the detail of an
     # axis that varies little around a large value.
     fine = (high == low) | (high - low > 1e-3 * np.maximum(abs(low), abs(high)))
-    precision = "float32" if fine.all() else "float64"
+    precision: Precision = "float32" if fine.all() else "float64"
     return AxisGrid(
         low.astype(precision).tolist(), high.astype(precision).tolist(), edges, precision
     )
@@ -73,16 +74,16 @@ def _finest_unsaturated_cell(
     positions, labels = [], []
     for column, part in zip(columns, (observations, actions), strict=True):
         if isinstance(part, Lattice):
-            positions += [
-                np.concatenate([*map(part.positions, _sampled(column.values(), reference.steps))])
-            ]
+            sample = _sampled(column.values(), reference.steps)
+            positions.append(np.concatenate([part.positions(rows) for rows in sample]))
         else:
-            labels += [label_rows(_sampled(column.stored(), reference.steps))]
+            labels.append(label_rows(_sampled(column.stored(), reference.steps)))
     points = np.hstack(positions)
     exact_part = labels[0] if labels else np.zeros(len(points), np.uint32)
     # No cell, however large, merges rows that differ in their exact part.
     floor = int(exact_part.max()) + 1
-    limit = floor + (len(points) - floor) / ROWS_PER_CELL
+    spare = len(points) - floor
+    limit = floor + max(spare / ROWS_PER_CELL, min(spare / 2, FEW_CELLS))
 
     def unsaturated(cell: float) -> bool:
         return count_unique(np.rint(points / cell), exact_part) <= limit

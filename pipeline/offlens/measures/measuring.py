@@ -37,7 +37,7 @@ class Reference:
     def fit(cls, dataset: Dataset | StreamedDataset, bins: int | None = None) -> "Reference":
         check_options(bins=bins)
         source = streamed(dataset)
-        return cls(source, fit_resolution(source, bins), bins)
+        return cls(source, fit_resolution(source, bins and int(bins)), bins)
 
     @cached_property
     def coverage(self) -> Coverage:
@@ -78,7 +78,10 @@ def measure_at(
 ) -> Measures:
     """Measure at a resolution that is already settled, and is the reference's if there is one."""
     scale = _return_range(given, [dataset, *([reference.dataset] if reference else [])], discount)
-    coverage = Coverage.of(dataset, resolution)
+    if reference and reference.dataset is dataset:
+        coverage = reference.coverage
+    else:
+        coverage = Coverage.of(dataset, resolution)
     values = {
         "episodes": int(np.count_nonzero(dataset.endings != Ending.CUT)),
         **return_measures(episode_returns(dataset, discount), scale),

@@ -6,7 +6,7 @@ from typing import Any
 
 @dataclass(frozen=True, kw_only=True)
 class Measures:
-    """None stands where a measure is undefined. Entropies are in nats; docs/measures.md has more."""
+    """None stands where a measure is undefined. docs/measures.md has the definitions."""
 
     name: str
     steps: int
@@ -34,7 +34,7 @@ class Measures:
     revisited_share: float  # Of the steps, those whose state is seen more than once.
     action_variety: float | None  # The chance that two visits to a state differ in action.
 
-    entropy: float  # Of pairs, by the plug-in estimator.
+    entropy: float  # Of pairs, in nats like the rest, by the plug-in estimator.
     entropy_miller_madow: float
     entropy_chao_shen: float
     state_entropy: float

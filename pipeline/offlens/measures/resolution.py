@@ -1,21 +1,23 @@
 """The rules that say when two observations, or two continuous actions, count as the same."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from offlens.datasets.stream import Column
 
+Precision = Literal["float32", "float64"]  # What values are rounded to first.
+
 
 @dataclass(frozen=True)
 class Exact:
     """For whole numbers. Fractions, measured against a whole reference, go to the nearest one."""
 
-    kind: ClassVar[str] = "exact"
+    kind: Literal["exact"] = "exact"
 
     def cells(self, rows: NDArray[Any]) -> NDArray[Any]:
         return np.rint(rows)
@@ -28,11 +30,11 @@ class Exact:
 class AxisGrid:
     """The study's grid: evenly spaced edges over each axis's range, and a bin on either side."""
 
-    kind: ClassVar[str] = "grid"
     low: list[float]
     high: list[float]
     edges: int
-    precision: str  # The float type that values are rounded to first.
+    precision: Precision
+    kind: Literal["grid"] = "grid"
 
     def cells(self, rows: NDArray[Any]) -> NDArray[Any]:
         values = rows.astype(self.precision, copy=False).astype(np.float64, copy=False)
@@ -43,19 +45,19 @@ class AxisGrid:
         return inside
 
     def describe(self) -> str:
-        return f"{self.edges} edges per axis"
+        return f"on {self.edges} edges per axis"
 
 
 @dataclass(frozen=True)
 class Lattice:
     """Equal cubes without bound, over standardised values projected to a few axes."""
 
-    kind: ClassVar[str] = "lattice"
     centre: list[float]
     spread: list[float]
     axes: int
     cell: float  # A cube's side, in spreads.
-    precision: str
+    precision: Precision
+    kind: Literal["lattice"] = "lattice"
 
     @cached_property
     def _projection(self) -> NDArray[np.float64]:
@@ -72,7 +74,7 @@ class Lattice:
         return np.rint(self.positions(rows) / self.cell)
 
     def describe(self) -> str:
-        cubes = f"cells of {self.cell:.3g} standard deviations"
+        cubes = f"in cells of {self.cell:.3g} standard deviations"
         if self.axes == len(self.centre):
             return cubes
         return f"{cubes}, {len(self.centre)} axes projected to {self.axes}"
@@ -96,8 +98,17 @@ class Resolution:
     def describe(self) -> str:
         if self.observations == self.actions == Exact():
             return "exact"
-        return f"observations: {self.observations.describe()}; actions: {self.actions.describe()}"
+        return f"observations {self.observations.describe()}; actions {self.actions.describe()}"
 
-    def to_json(self) -> dict[str, Any]:
-        parts = {"observations": self.observations, "actions": self.actions}
-        return {name: {"kind": part.kind, **asdict(part)} for name, part in parts.items()}
+    def keeping(self, earlier: "Resolution") -> "Resolution":
+        """The earlier cells where they still apply; refitted ones would move with the data."""
+        pairs = (self.observations, earlier.observations), (self.actions, earlier.actions)
+        return Resolution(*(old if _form(old) == _form(new) else new for new, old in pairs))
+
+
+def _form(quantiser: Quantiser) -> tuple[object, ...]:
+    if isinstance(quantiser, AxisGrid):
+        return quantiser.kind, len(quantiser.low), len(quantiser.high), quantiser.edges
+    if isinstance(quantiser, Lattice):
+        return quantiser.kind, len(quantiser.centre), len(quantiser.spread), quantiser.axes
+    return (quantiser.kind,)

@@ -1,0 +1,136 @@
+"""A committed record of datasets' measures, and what differs from it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+
+from offlens.errors import InputError
+from offlens.files import write_json
+from offlens.measures.record import Measures
+from offlens.measures.resolution import Resolution
+
+Value = int | float | str | None
+_UNGUARDED = {"name", "notes", "coverage_curve", "occupancy_curve"}
+GUARDED = [field.name for field in fields(Measures) if field.name not in _UNGUARDED]
+ROUNDING = 1e-9  # Relative. Sums and logarithms differ in their last digits between machines.
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Options(_Record):
+    reference: str | None = None  # Relative to the baseline's folder, unless it is a Minari id.
+    min_return: float | None = None
+    max_return: float | None = None
+    discount: float = 1.0
+    bins: int | None = None
+    reading: dict[str, Any] = {}
+
+
+class Baseline(_Record):
+    offlens_baseline: Literal[1]  # The format's version.
+    options: Options = Options()
+    tolerances: dict[str, float | str] = {}  # A measure or "all" -> a number, or a percentage.
+    datasets: dict[str, dict[str, Value]] = {}
+    resolutions: dict[str, Resolution] = {}  # By dataset; the reference's is under "".
+
+    @field_validator("tolerances")
+    @classmethod
+    def _check_tolerances(cls, tolerances: dict[str, float | str]) -> dict[str, float | str]:
+        for measure, tolerance in tolerances.items():
+            check_tolerance(measure, tolerance)
+        return tolerances
+
+
+def read_baseline(path: Path) -> Baseline:
+    try:
+        return Baseline.model_validate_json(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError as error:
+        raise InputError(f"{path}: no such baseline; write one with --update") from error
+    except OSError as error:
+        raise InputError(f"could not read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not an offlens baseline: it is not UTF-8 text") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = f"{'.'.join(map(str, first['loc']))!r}: " if first["loc"] else ""
+        raise InputError(f"{path} is not an offlens baseline: {place}{first['msg']}") from error
+
+
+def write_baseline(baseline: Baseline, path: Path) -> None:
+    write_json(path, baseline.model_dump(mode="json"))
+
+
+def guarded_values(measures: Measures) -> dict[str, Value]:
+    return {name: getattr(measures, name) for name in GUARDED}
+
+
+def check_tolerance(measure: str, tolerance: float | str) -> None:
+    if measure not in ("all", *GUARDED):
+        raise InputError(f"{measure!r} is not a measure; those are all, {', '.join(GUARDED)}")
+    try:
+        valid = 0 <= _allowance(tolerance, 1) < math.inf
+    except ValueError:
+        valid = False
+    if not valid:
+        raise InputError(f"the tolerance of {measure} must be like 0.05 or 2%, not {tolerance!r}")
+
+
+def _allowance(tolerance: float | str, expected: float) -> float:
+    if isinstance(tolerance, str) and tolerance.endswith("%"):
+        return float(tolerance[:-1]) / 100 * abs(expected)
+    return float(tolerance)
+
+
+@dataclass(frozen=True)
+class Change:
+    dataset: str
+    measure: str  # Empty when the whole dataset is missing or new.
+    expected: Value
+    found: Value
+    tolerance: float | str
+    verdict: Literal["within tolerance", "moved", "missing", "not in the baseline"]
+
+    @property
+    def fails(self) -> bool:
+        return self.verdict != "within tolerance"
+
+
+def compare(baseline: Baseline, datasets: dict[str, dict[str, Value]]) -> Iterator[Change]:
+    for dataset in baseline.datasets | datasets:
+        if dataset not in datasets:
+            yield Change(dataset, "", None, None, "", "missing")
+        elif dataset not in baseline.datasets:
+            yield Change(dataset, "", None, None, "", "not in the baseline")
+        else:
+            yield from _compare_dataset(baseline, dataset, datasets[dataset])
+
+
+def _compare_dataset(baseline: Baseline, dataset: str, now: dict[str, Value]) -> Iterator[Change]:
+    before = baseline.datasets[dataset]
+    for measure in before | now:
+        expected, found = before.get(measure), now.get(measure)
+        if measure not in now or (found is None and expected is not None):
+            yield Change(dataset, measure, expected, found, "", "missing")
+        elif measure not in before or (expected is None and found is not None):
+            yield Change(dataset, measure, expected, found, "", "not in the baseline")
+        elif isinstance(expected, int | float) and isinstance(found, int | float):
+            if math.isclose(found, expected, rel_tol=ROUNDING, abs_tol=1e-12):
+                continue
+            tolerance = baseline.tolerances.get(measure, baseline.tolerances.get("all", 0))
+            within = abs(found - expected) <= _allowance(tolerance, expected) * (1 + ROUNDING)
+            yield Change(
+                dataset,
+                measure,
+                expected,
+                found,
+                tolerance,
+                "within tolerance" if within else "moved",
+            )
+        elif expected != found:
+            yield Change(dataset, measure, expected, found, "", "moved")
