@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from offlens.datasets.dataset import Dataset as Dataset
+    from offlens.datasets.load import load as load
     from offlens.errors import InputError as InputError
     from offlens.errors import OfflensError as OfflensError
     from offlens.measures import Measures as Measures
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that measuring never pays for importing torch.
 _HOMES = {
     "Dataset": "offlens.datasets.dataset",
+    "load": "offlens.datasets.load",
     "InputError": "offlens.errors",
     "OfflensError": "offlens.errors",
     "Measures": "offlens.measures",

@@ -1,0 +1,60 @@
+"""Arrays with a row per step, in NPZ or HDF5: D4RL, d3rlpy 1 and Stable-Baselines."""
+
+import math
+import zipfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.lib import format as npy
+
+from offlens.datasets.assemble import assemble
+from offlens.datasets.columns import Array, Column
+from offlens.datasets.limits import Budget
+from offlens.datasets.options import ReadOptions
+from offlens.datasets.roles import Reading, account_of, assign_roles
+from offlens.datasets.spaces import ActionSpace
+from offlens.errors import InputError
+
+
+def read_flat(
+    layout: str,
+    names: Sequence[str],
+    read: Callable[[str], Array],
+    options: ReadOptions,
+    stated_actions: ActionSpace | None = None,
+) -> Reading:
+    """Only the arrays that have a role are read."""
+    columns = {
+        role: [Column.of(name, read(name)) for name in found]
+        for role, found in assign_roles(names, options).items()
+    }
+    dataset = assemble(columns, options, stated_actions=stated_actions)
+    return Reading(dataset, account_of(layout, columns, names, dataset))
+
+
+def read_npz(path: Path, options: ReadOptions) -> Reading:
+    budget = Budget()
+    with zipfile.ZipFile(path) as archive:
+
+        def read(name: str) -> Array:
+            with archive.open(f"{name}.npy") as member:
+                old = npy.read_magic(member) == (1, 0)
+                read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
+                shape, _, dtype = read_header(member)
+                if dtype.hasobject:
+                    raise InputError(
+                        f"{name!r} is an array of pickled objects, which could run code when "
+                        "read: save it as a numeric array (np.stack), a dict as one array per key"
+                    )
+                budget.claim(math.prod(shape) * dtype.itemsize, f"{name!r}, of shape {shape},")
+                member.seek(0)
+                return np.asarray(npy.read_array(member, allow_pickle=False))
+
+        names = [name[:-4] for name in archive.namelist() if name.endswith(".npy")]
+        if not names:
+            raise InputError(
+                "it is a zip archive without NumPy arrays: save a spreadsheet as CSV, "
+                "and tensors with np.savez"
+            )
+        return read_flat("NPZ", names, read, options)
