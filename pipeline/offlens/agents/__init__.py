@@ -1,0 +1,1 @@
+"""Algorithms put to work: collecting, training, scoring and storing policies."""

@@ -1,0 +1,48 @@
+"""Saving work in progress often enough that little is lost."""
+
+import io
+import os
+import time
+from collections.abc import Callable
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from offlens import workers
+from offlens.files import atomic
+
+_DIGEST_BYTES = sha256().digest_size
+
+
+class Checkpoint:
+    """One file in a scratch folder, whose name already stands for the parameters, data and code.
+
+    With no folder, nothing is kept.
+    """
+
+    def __init__(self, scratch: Path | None, name: str) -> None:
+        self._path = scratch and scratch / f"{name}.checkpoint"
+        self._seconds = float(os.environ.get("OFFLENS_CHECKPOINT_SECONDS", "60"))
+        self._saved_at = time.monotonic()
+
+    def load(self) -> Any:
+        if self._path is None or not self._path.exists():
+            return None
+        sealed = self._path.read_bytes()
+        digest, content = sealed[:_DIGEST_BYTES], sealed[_DIGEST_BYTES:]
+        if sha256(content).digest() != digest:
+            workers.note(f"{self._path} is damaged, so that work starts again")
+            return None
+        return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+
+    def save(self, state: Callable[[], Any], now: bool = False) -> None:
+        if self._path is None or not (now or time.monotonic() > self._saved_at + self._seconds):
+            return
+        content = io.BytesIO()
+        torch.save(state(), content)
+        with atomic(self._path) as draft, draft.open("wb") as file:
+            file.write(sha256(content.getbuffer()).digest())
+            file.write(content.getbuffer())
+        self._saved_at = time.monotonic()

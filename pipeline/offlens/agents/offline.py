@@ -1,0 +1,227 @@
+"""Training one algorithm on datasets, as a population split into cohorts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from offlens import workers
+from offlens.agents.checkpoints import Checkpoint
+from offlens.agents.model import Card, Member, Model
+from offlens.agents.plans import MAX_MEMBERS, Setting, Training
+from offlens.agents.policies import Policies, concatenate
+from offlens.agents.scoring import Selector, checkpoints_at
+from offlens.algorithms import algorithm_module, find_algorithm
+from offlens.datasets.dataset import Dataset
+from offlens.datasets.parquet import read_dataset
+from offlens.datasets.spaces import space_to_json
+from offlens.envs.making import EnvSpec
+from offlens.errors import InputError, OfflensError
+from offlens.learning.devices import choose_device, choose_dtype, describe_device, tuned_torch
+from offlens.learning.encoding import Encoding
+from offlens.learning.learner import Learner
+from offlens.learning.transitions import load_transitions
+from offlens.records import Record
+from offlens.seeding import derive_seed
+
+# A cohort on a CPU is sized so that one layer's activations stay within the core's own cache.
+_CACHED_ACTIVATIONS = 200_000
+# Below this many multiplications per layer, threads cost more than they save.
+_THREADED_PRODUCT = 4_000_000
+_UPDATES_PER_REPORT = 100
+
+
+class Job(Record):
+    algorithm: str
+    settings: tuple[Setting, ...]
+    training: Training
+    encoding: Encoding
+    discount: float
+    env: EnvSpec | None
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    run: int
+    run_seed: int
+    data: Dataset | Path
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Members that train side by side in one process. `first` is its place in the population."""
+
+    first: int
+    members: Sequence[tuple[Member, Source]]
+
+    def split(self, parts: int) -> list["Cohort"]:
+        runs = workers.split_evenly(range(len(self.members)), parts)
+        return [Cohort(self.first + run[0], self.members[run[0] : run[-1] + 1]) for run in runs]
+
+
+def train_population(
+    job: Job, sources: Sequence[Source], label: str, scratch: Path | None = None
+) -> Model:
+    """A member per setting, dataset and seed."""
+    training, device = job.training, choose_device()
+    size = len(job.settings) * len(sources) * training.seeds
+    if size > MAX_MEMBERS:
+        raise InputError(f"{size:,} policies were asked for; the limit is {MAX_MEMBERS:,}")
+    members = [
+        (
+            Member(
+                dataset=source.name,
+                run=source.run,
+                seed=seed,
+                setting=setting,
+                stream=derive_seed(source.run_seed, seed),
+            ),
+            source,
+        )
+        for setting in job.settings
+        for source in sources
+        for seed in range(training.seeds)
+    ]
+    shares, threads = [Cohort(0, members)], 1
+    if device.type == "cpu":
+        shares = shares[0].split(workers.worker_count())
+        if training.batch_size * max(training.hidden, default=1) ** 2 >= _THREADED_PRODUCT:
+            threads = workers.worker_count() // len(shares)
+    work = partial(_train_share, job, device, threads, scratch)
+    return _merge(workers.run_all(work, shares, label, size * training.updates))
+
+
+def _merge(models: Sequence[Model]) -> Model:
+    members = tuple(member for model in models for member in model.card.members)
+    return Model(
+        models[0].card.model_copy(update={"members": members}),
+        concatenate([model.best for model in models]),
+        concatenate([model.last for model in models]),
+    )
+
+
+def _train_share(
+    job: Job, device: torch.device, threads: int, scratch: Path | None, share: Cohort
+) -> Model:
+    waiting = [share]
+    if device.type == "cpu":
+        activations = job.training.batch_size * max(job.training.hidden, default=1)
+        waiting = share.split(-(-len(share.members) * activations // _CACHED_ACTIVATIONS))
+    models = []
+    with tuned_torch(threads):
+        while waiting:
+            cohort = waiting.pop(0)
+            try:
+                models.append(_train_cohort(job, device, scratch, cohort))
+            except torch.OutOfMemoryError as error:
+                if len(cohort.members) == 1:
+                    raise OfflensError(f"one learner does not fit in {device} memory") from error
+                waiting[:0] = cohort.split(2)
+                workers.note(f"{len(cohort.members)} members do not fit in memory; taking halves")
+    return _merge(models)
+
+
+def _train_cohort(job: Job, device: torch.device, scratch: Path | None, cohort: Cohort) -> Model:
+    training = job.training
+    members = [member for member, _ in cohort.members]
+    datasets = _datasets([source for _, source in cohort.members])
+    learner, untrained = _assemble(job, device, members, datasets)
+    seeds = [member.stream for member in members]
+    selector = job.env and Selector(job.env, seeds, training.episodes, device.type != "cpu")
+    moments = checkpoints_at(training.updates, training.evaluations) if selector else []
+
+    def policies() -> Policies:
+        return replace(untrained, tensors=untrained.tensors | learner.weights())
+
+    def state() -> dict[str, object]:
+        return {"learner": learner.state(), "selector": selector and selector.state()}
+
+    checkpoint = Checkpoint(scratch, f"members-{cohort.first}-{len(members)}")
+    if saved := checkpoint.load():
+        learner.restore(saved["learner"])
+        if selector:
+            selector.restore(saved["selector"])
+        workers.note(f"going on from update {learner.updates:,}")
+        workers.advance(len(members) * learner.updates)
+    diverged = learner.diverged()
+    stops = {*range(0, training.updates, _UPDATES_PER_REPORT), *moments, training.updates}
+    for stop in sorted(stops):
+        if (updates := stop - learner.updates) <= 0:
+            continue
+        learner.advance(updates)
+        before, diverged = diverged, learner.diverged()
+        for member, was, lost in zip(members, before, diverged, strict=True):
+            if lost and not was:
+                workers.note(f"{job.algorithm} ({member}) diverged by update {stop:,}")
+        if selector and stop in moments:
+            selector.offer(policies(), diverged)
+        checkpoint.save(state, now=stop == training.updates)
+        workers.advance(len(members) * updates)
+
+    last = policies()
+    best, curves = selector.outcome(last) if selector else (last, [[] for _ in members])
+    card = Card(
+        algorithm=job.algorithm,
+        encoding=job.encoding,
+        action_space=space_to_json(last.space),
+        observation_columns=datasets[0].origin.get("observation_columns"),
+        env=job.env,
+        discount=job.discount,
+        training=training,
+        precision=str(choose_dtype(training, device)).removeprefix("torch."),
+        hardware=describe_device(device),
+        selected_by="environment" if selector else "last",
+        checkpoints=tuple(moments),
+        members=tuple(
+            member.model_copy(update={"curve": tuple(curve), "diverged": lost})
+            for member, curve, lost in zip(members, curves, diverged, strict=True)
+        ),
+    )
+    return Model(card, best, last)
+
+
+def _datasets(sources: Sequence[Source]) -> list[Dataset]:
+    distinct = dict.fromkeys(source.data for source in sources)
+    loaded = {data: read_dataset(data) if isinstance(data, Path) else data for data in distinct}
+    return [loaded[source.data] for source in sources]
+
+
+def _assemble(
+    job: Job, device: torch.device, members: Sequence[Member], datasets: Sequence[Dataset]
+) -> tuple[Learner, Policies]:
+    """The learner, and its policies with their input scaling but no weights yet."""
+    space = datasets[0].action_space
+    algorithm = find_algorithm(job.algorithm, space)
+    kind = algorithm_module(job.algorithm).Options
+    options = [kind.model_validate(member.setting.options) for member in members]
+    eligible = []
+    for dataset, own in zip(datasets, options, strict=True):
+        if algorithm.needs_rewards and dataset.rewards is None:
+            raise InputError(
+                f"{dataset.name} has no rewards, which {job.algorithm} needs; bc does not"
+            )
+        eligible.append(algorithm.steps(dataset, own))
+        if not eligible[-1].any():
+            raise InputError(f"{dataset.name} has no step that {job.algorithm} can learn from")
+    fitted = {data: job.encoding.fit(data.observations) for data in dict.fromkeys(datasets)}
+    shift, scale = (
+        torch.stack(parts)[:, None]
+        for parts in zip(*map(fitted.__getitem__, datasets), strict=True)
+    )
+    transitions = load_transitions(
+        datasets,
+        eligible,
+        job.encoding,
+        (shift, scale),
+        discount=job.discount,
+        reward_scale=job.training.reward_scale,
+        dtype=choose_dtype(job.training, device),
+        device=device,
+    )
+    seeds = [member.stream for member in members]
+    learner = Learner(algorithm, options, seeds, transitions, space.size, job.training)
+    scaling = {"shift": shift, "scale": scale}
+    return learner, Policies(job.algorithm, options, job.encoding, space, scaling)

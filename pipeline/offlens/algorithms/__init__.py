@@ -1,0 +1,45 @@
+"""One file per algorithm, named by its key. It defines `Options`, and `DISCRETE`, `CONTINUOUS`
+or both. A file in the working directory's `algorithms/` folder counts as one of these."""
+
+import pkgutil
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from offlens.datasets.spaces import ActionSpace, DiscreteActions
+from offlens.errors import InputError
+from offlens.learning.algorithm import ActionKind, Algorithm
+from offlens.records import unknown
+
+__path__.append(str(Path.cwd() / "algorithms"))
+
+
+def algorithm_keys() -> list[str]:
+    return sorted(module.name for module in pkgutil.iter_modules(__path__) if not module.ispkg)
+
+
+def algorithm_module(key: str) -> ModuleType:
+    if key not in (keys := algorithm_keys()):
+        raise InputError(f"{key}: {unknown('algorithm', key, keys)}")
+    module = import_module(f"{__name__}.{key}")
+    if not hasattr(module, "Options"):
+        raise InputError(f"{module.__file__} is not an algorithm: it defines no Options")
+    return module
+
+
+def action_kind(space: ActionSpace) -> ActionKind:
+    return "discrete" if isinstance(space, DiscreteActions) else "continuous"
+
+
+def misfit(key: str, space: ActionSpace) -> str | None:
+    """Why this algorithm cannot learn such actions, if it cannot."""
+    kind = action_kind(space)
+    if hasattr(algorithm_module(key), kind.upper()):
+        return None
+    return f"{key} does not take {kind} actions"
+
+
+def find_algorithm(key: str, space: ActionSpace) -> Algorithm:
+    if reason := misfit(key, space):
+        raise InputError(reason)
+    return getattr(algorithm_module(key), action_kind(space).upper())

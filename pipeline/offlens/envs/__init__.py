@@ -1,0 +1,1 @@
+"""Making environments and playing many episodes at once."""

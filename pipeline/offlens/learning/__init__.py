@@ -1,0 +1,1 @@
+"""Training a population of small networks as one: everything below the losses."""

@@ -1,0 +1,109 @@
+"""The one training loop."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from offlens.learning.adam import Adam
+from offlens.learning.algorithm import Algorithm, BaseOptions, stack_options
+from offlens.learning.devices import Replayed, choose_kernels
+from offlens.learning.draws import Draws
+from offlens.learning.network import LearningNetwork, Network, initial_weights
+from offlens.learning.settings import Settings
+from offlens.learning.transitions import Batch, Transitions
+from offlens.seeding import derive_seed
+
+
+class Learner:
+    """A population of one algorithm. `options` and `seeds` have an entry per member."""
+
+    def __init__(
+        self,
+        algorithm: Algorithm,
+        options: Sequence[BaseOptions],
+        seeds: Sequence[int],
+        transitions: Transitions,
+        action_size: int,
+        settings: Settings,
+    ) -> None:
+        table = transitions.observations
+        device, dtype = table.rows.device, table.dtype
+        self.algorithm, self.transitions, self.settings = algorithm, transitions, settings
+        self.options = stack_options(options, device)
+        self.updates = 0
+        self._draws = Draws(seeds, device)
+        self._loss_sums = torch.zeros(len(seeds), device=device)
+        self._rates = [member.learning_rate for member in options]
+
+        kernels = choose_kernels(settings, device)
+        self._specs = algorithm.networks(table.size, action_size, options[0])
+        self.networks: dict[str, LearningNetwork] = {}
+        for name, spec in self._specs.items():
+            own_seeds = [derive_seed(seed, name) for seed in seeds]
+            tensors = [own.to(device) for own in initial_weights(spec, settings.hidden, own_seeds)]
+            network = LearningNetwork(tensors, dtype, kernels, Adam(self._rates, device))
+            if spec.target:
+                network.target = Network([own.detach().clone() for own in tensors], dtype, kernels)
+            self.networks[name] = network
+
+        self._turns: list[Callable[[], None]] = [
+            partial(self._update, turn) for turn in range(algorithm.cycle)
+        ]
+        if device.type == "cuda":
+            self._turns = [Replayed(turn) for turn in self._turns]
+
+    def advance(self, updates: int) -> None:
+        for _ in range(updates):
+            self._draws.seek(self.updates)
+            self._turns[self.updates % len(self._turns)]()
+            self.updates += 1
+            if self.updates % self.settings.target_period == 0:
+                self._move_targets("hard", 1)
+
+    def _update(self, turn: int) -> None:
+        batch = Batch(self.transitions, self.settings.batch_size, self._draws, turn)
+        with torch.enable_grad():
+            losses = self.algorithm.loss(self.networks, batch, self.options)
+            losses.sum().backward()
+        self._loss_sums += losses.detach() * 0  # Stays zero until a loss is not finite.
+        for network in self.networks.values():
+            network.learn()
+        self._move_targets("soft", self.settings.target_rate)
+
+    def _move_targets(self, kind: str, rate: float) -> None:
+        for name, network in self.networks.items():
+            if self._specs[name].target == kind:
+                network.target.follow(network, rate)
+
+    def slow_down(self, share: float) -> None:
+        """Set every learning rate to this share of its first value."""
+        for network in self.networks.values():
+            network.adam.rates.copy_(torch.tensor(self._rates) * share)
+
+    def diverged(self) -> list[bool]:
+        return self._loss_sums.isnan().tolist()
+
+    def weights(self) -> dict[str, Tensor]:
+        """A copy on the host."""
+        return {
+            f"{name}.{place}": tensor.detach().to("cpu", copy=True)
+            for name, network in self.networks.items()
+            for place, tensor in enumerate(network.tensors)
+        }
+
+    def state(self) -> dict[str, Any]:
+        tensors = [tensor for network in self.networks.values() for tensor in network.state()]
+        return {"updates": self.updates, "tensors": [*tensors, self._loss_sums]}
+
+    @torch.no_grad()
+    def restore(self, state: dict[str, Any]) -> None:
+        self.updates = state["updates"]
+        for tensor, saved in zip(self.state()["tensors"], state["tensors"], strict=True):
+            tensor.copy_(saved)
+        for name, network in self.networks.items():
+            network.refresh()
+            if self._specs[name].target:
+                network.target.refresh()

@@ -1,0 +1,124 @@
+"""params.yaml as frozen, validated records."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from offlens.agents.plans import DEFAULT_DISCOUNT, Online, Schemes, Training
+from offlens.envs.making import EnvSpec
+from offlens.errors import InputError
+from offlens.learning.encoding import Kind
+from offlens.learning.settings import Settings
+from offlens.records import Record, Share, parse
+
+# Names become folders, stage names and words of a command.
+Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,63}$")]
+Overrides = Annotated[dict[str, Any], Field(default_factory=dict)]
+
+# The study's environments. An entry in params.yaml with one of these names starts from here.
+KNOWN_ENVIRONMENTS: dict[str, dict[str, Any]] = {
+    "cartpole": {"id": "CartPole-v1", "discount": 0.95},
+    "mountaincar": {"id": "MountainCar-v0"},
+    # MiniGrid's object ids: wall 2, ball 6, goal 8, lava 9.
+    "lavagap": {
+        "id": "MiniGrid-LavaGapS7-v0",
+        "actions": 3,
+        "discount": 0.95,
+        "categories": [2, 8, 9],
+    },
+    "dynamic_obstacles": {
+        "id": "MiniGrid-Dynamic-Obstacles-8x8-v0",
+        "discount": 0.95,
+        "categories": [2, 6, 8],
+    },
+    "breakout": {"id": "MinAtar/Breakout-v0", "steps": 2_000_000},
+    "space_invaders": {"id": "MinAtar/SpaceInvaders-v0", "steps": 2_000_000},
+    "pendulum": {"id": "Pendulum-v1"},
+}
+
+
+class Environment(EnvSpec):
+    discount: Share = DEFAULT_DISCOUNT
+    steps: int = Field(default=100_000, ge=10, le=100_000_000)
+    encoding: Kind | None = None
+    categories: tuple[int, ...] = ()
+    online: Overrides
+    train: Overrides
+
+    @property
+    def spec(self) -> EnvSpec:
+        return EnvSpec(**self.model_dump(include=set(EnvSpec.model_fields)))
+
+
+class OwnDataset(Record):
+    path: str
+    read: Overrides
+    env: str | None = None  # A name in `environments`, or a Gymnasium id.
+    reference: str | None = None  # Another name in `datasets`.
+    min_return: float | None = None
+    max_return: float | None = None
+    discount: Share | None = None
+    train: Overrides
+
+    @model_validator(mode="after")
+    def _range_is_whole(self) -> Self:
+        if (self.min_return is None) != (self.max_return is None):
+            raise ValueError("min_return and max_return go together")
+        if self.min_return is not None and self.min_return >= (self.max_return or 0):
+            raise ValueError("max_return must be above min_return")
+        return self
+
+
+class Measure(Record):
+    bins: int | None = Field(default=None, ge=2, le=10_000)
+
+
+class Evaluate(Record):
+    episodes: int = Field(default=50, ge=2)
+
+
+class Params(Record):
+    seed: NonNegativeInt = 0
+    runs: PositiveInt = Field(default=5, le=1000)
+    environments: dict[Name, Environment]
+    datasets: dict[Name, OwnDataset]
+    algorithms: dict[Name, dict[str, Any] | None]
+    network: Settings = Settings()
+    online: Online = Online()
+    schemes: Schemes = Schemes()
+    measure: Measure = Measure()
+    train: Training = Training()
+    options: Overrides  # For every algorithm, such as learning_rate.
+    evaluate: Evaluate = Evaluate()
+
+    @model_validator(mode="after")
+    def _names_are_distinct(self) -> Self:
+        names = [name.lower() for name in (*self.environments, *self.datasets)]
+        if not names:
+            raise ValueError("the study needs an entry in environments or in datasets")
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"{twice[0]} names two entries of environments and datasets")
+        return self
+
+    def layered(self, section: str, overrides: dict[str, Any], where: str) -> Any:
+        """`network`, then the `online` or `train` section, then one entry's own overrides."""
+        record = getattr(self, section)
+        given = self.network.model_dump(exclude_unset=True) | record.model_dump(exclude_unset=True)
+        return parse(type(record), given | overrides, f"{where}.{section}")
+
+
+def read_params(path: Path) -> Params:
+    try:
+        values = YAML(typ="safe").load(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{error.strerror}; start a study with offlens new") from error
+    except YAMLError as error:
+        raise InputError(" ".join(str(error).split())) from error
+    if isinstance(values, dict) and isinstance(values.get("environments"), dict):
+        for name, entry in values["environments"].items():
+            if entry is None or isinstance(entry, dict):
+                values["environments"][name] = KNOWN_ENVIRONMENTS.get(name, {}) | (entry or {})
+    return parse(Params, values)

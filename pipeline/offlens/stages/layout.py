@@ -1,0 +1,20 @@
+"""Where a study keeps things, relative to its folder. dvc.yaml names the same paths."""
+
+from pathlib import Path
+
+PARAMS = Path("params.yaml")
+PLANS = Path("plans")
+DATA = Path("data")
+MEASURES = Path("measures")
+MODELS = Path("models")
+SCORES = Path("scores")
+REPORT = Path("report")
+SCRATCH = Path(".offlens")
+
+AGENTS = "agents.json"  # Beside an environment's datasets: how its online agents did.
+OWN_DATASET = "dataset.parquet"
+SKIPPED = "skipped.txt"
+
+
+def plan_path(stage: str, *names: str) -> Path:
+    return Path("/".join([stage, *names]) + ".json")

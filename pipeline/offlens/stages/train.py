@@ -1,0 +1,27 @@
+"""Train one algorithm on all the datasets of an environment, as one population."""
+
+from typing import Any
+
+from offlens import workers
+from offlens.agents.model import write_model
+from offlens.agents.offline import Job, Source, train_population
+from offlens.files import write_text
+from offlens.stages import layout
+from offlens.stages.scratch import scratch_folder, work_key
+
+
+def run(plan: dict[str, Any]) -> None:
+    name, algorithm = plan["name"], plan["algorithm"]
+    folder = layout.MODELS / name / algorithm
+    if plan["skipped"]:
+        line = f"{name}: skipped, since {plan['skipped']}."
+        workers.note(line)
+        return write_text(folder / layout.SKIPPED, line)
+    paths = [layout.DATA / source["path"] for source in plan["sources"]]
+    sources = [
+        Source(source["name"], source["run"], source["run_seed"], path)
+        for source, path in zip(plan["sources"], paths, strict=True)
+    ]
+    job = Job.model_validate(plan["job"])
+    with scratch_folder(f"train-{name}-{algorithm}", work_key(plan, paths)) as scratch:
+        return write_model(train_population(job, sources, f"{name}: {algorithm}", scratch), folder)

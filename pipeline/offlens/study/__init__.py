@@ -1,0 +1,64 @@
+"""The files that a new study starts from."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from offlens.errors import InputError, OfflensError, needs_extra
+from offlens.files import write_text
+from offlens.records import unknown
+
+TEMPLATES = Path(__file__).parent
+
+_IGNORED = [
+    "/.offlens/",
+    "/plans",
+    "/data/*/",
+    "/measures/",
+    "/models/",
+    "/scores/",
+    "/report",
+    "/dvc_plots/",
+    "__pycache__/",
+]
+
+
+def create_study(folder: Path, preset: str) -> None:
+    presets = sorted(file.stem for file in (TEMPLATES / "presets").glob("*.yaml"))
+    if preset not in presets:
+        raise InputError(f"{preset}: {unknown('preset', preset, presets)}")
+    files = {
+        "params.yaml": TEMPLATES / "presets" / f"{preset}.yaml",
+        "dvc.yaml": TEMPLATES / "stages.yaml",
+    }
+    # DVC deletes a stage's outputs before it runs, so nothing of the user's may have their names.
+    for name in (*files, "plans", "data", "measures", "models", "scores", "report"):
+        if (folder / name).exists():
+            raise InputError(f"{folder / name} already exists, and a study needs that name")
+    if folder.is_file():
+        raise InputError(f"{folder} is a file")
+    with needs_extra("study"):
+        import dvc  # noqa: F401
+    if shutil.which("git") is None:
+        raise OfflensError("a study needs git, which is not on the PATH")
+
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / ".git").exists():
+        _run(folder, "git", "init", "--quiet")
+    if not (folder / ".dvc").exists():
+        _run(folder, sys.executable, "-m", "dvc", "init", "--quiet")
+        write_text(folder / ".dvc" / "config", (TEMPLATES / "dvc.config").read_text("utf-8"))
+    ignore = folder / ".gitignore"
+    with ignore.open("a", encoding="utf-8") as file:
+        file.write("\n" * bool(file.tell()) + "\n".join(_IGNORED) + "\n")
+    for name, template in files.items():
+        write_text(folder / name, template.read_text("utf-8"))
+
+
+def _run(folder: Path, *command: str) -> None:
+    quiet = os.environ | {"DVC_NO_ANALYTICS": "1"}
+    done = subprocess.run(command, cwd=folder, env=quiet, capture_output=True, text=True)
+    if done.returncode:
+        raise OfflensError(f"{' '.join(command)} failed in {folder}: {done.stderr.strip()}")
