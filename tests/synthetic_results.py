@@ -1,5 +1,6 @@
 """Made-up study results with a known structure, for the report's tests."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -7,7 +8,7 @@ import polars as pl
 
 from offlens.datasets.dataset import Dataset
 from offlens.datasets.spaces import ContinuousActions, DiscreteActions
-from offlens.report.results import ALGORITHMS, StudyResults
+from offlens.report.results import ALGORITHMS, PERFORMANCES, RETURNS, StudyResults
 from offlens.report.views import state_views
 
 # A scheme's typical TQ and SACo.
@@ -23,6 +24,7 @@ SCHEMES = {
 def make_dataset(shape=(2,), steps=300, seed=0, continuous=False, shift=0.0, **fields):
     rng = np.random.default_rng(seed)
     stops = np.unique(np.append(rng.integers(1, steps + 1, steps // 10), steps))
+    stops = fields.get("episode_stops", stops)
     observations = rng.normal(shift, 1, (steps, *shape)).astype(np.float32)
     first = observations.reshape(steps, -1)[:, :1]
     defaults = {
@@ -117,3 +119,36 @@ def _views(place, count, rng):
         return make_dataset(shape, 1000, seed, continuous=place % 3 == 2, shift=seed / 3)
 
     return state_views([dataset(seed) for seed in range(count)])
+
+
+def awkward_results(names=("<script>alert(1)</script>", "=1+1", 'a"b\\\x07.c', "constructor")):
+    """Undefined TQ, a diverged policy, a sweep, and users' datasets with no environment."""
+    base = make_results(("cartpole", "lavagap", "failed"), 2, ("bc", "cql", "iql"), swept=("cql",))
+
+    def blank(frame, where, *columns):
+        return frame.with_columns(pl.when(~where).then(pl.col(*columns)))
+
+    failed = pl.col("env") == "failed"
+    diverged = (pl.col("algorithm") == "iql") & (pl.col("dataset") == "expert") & ~failed
+    scores = blank(base.scores, failed, *PERFORMANCES)
+    scores = blank(scores, diverged, *PERFORMANCES, *RETURNS).with_columns(diverged=diverged)
+    own = pl.DataFrame({"env": names, "run": 0, "dataset": names})
+    measures = {"steps": 300, "episodes": 0, "unique_state_actions": 40, "entropy": 3.0}
+    estimates = {"seed": 0, "estimated_value": 12.5, "logged_value": 0.004, "diverged": False}
+    # The last has an environment to play in, but no range of returns.
+    policies = [estimates] * (len(names) - 1) + [{"seed": 0, "return_best": 7.0}]
+    views = state_views([make_dataset((1,), action_space=DiscreteActions(names[:3]))])
+    return replace(
+        base,
+        datasets=pl.concat(
+            [blank(base.datasets, failed, "tq"), own.with_columns(**measures)],
+            how="diagonal_relaxed",
+        ),
+        scores=pl.concat(
+            [scores, own.hstack(pl.DataFrame(policies)).with_columns(algorithm=pl.lit("bc"))],
+            how="diagonal_relaxed",
+        ),
+        profiles=base.profiles
+        + [key | _profile(40) | {"view": views[0]} for key in own.to_dicts()],
+        notes=["TQ is undefined in failed: its agent did not beat random.", names[0]],
+    )

@@ -10,13 +10,14 @@ from offlens.report import statistics
 from offlens.report.results import DATASET_KEY, PERFORMANCES, RETURNS, StudyResults
 from offlens.report.statistics import Estimate, Floats
 
+_LEARNER = (*DATASET_KEY, "algorithm")
 _ESTIMATE = dict.fromkeys(Estimate._fields, float) | {"datasets": int}
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    settings: pl.DataFrame  # means over seeds, per dataset, algorithm and setting
-    chosen: pl.DataFrame  # the best setting's row of those, with the dataset's measures
+    settings: pl.DataFrame  # means over seeds, per dataset, algorithm and setting; measures
+    chosen: pl.DataFrame  # the best setting's row for each dataset and algorithm
     correlations: pl.DataFrame  # algorithm, score, measure, method and an estimate
     iqm: pl.DataFrame  # algorithm, dataset (null for all of them) and an estimate
     peak_gap: pl.DataFrame  # algorithm (null for all of them) and an estimate
@@ -25,15 +26,18 @@ class Analysis:
     def scored(self) -> pl.DataFrame:
         return self.chosen.drop_nulls("performance")
 
+    @property
+    def swept(self) -> pl.DataFrame:
+        """The settings among which a choice was made."""
+        return self.settings.filter(((pl.len() > 1) & pl.col("chosen").any()).over(_LEARNER))
+
 
 def analyse(results: StudyResults) -> Analysis:
-    settings = _settings(results.scores)
     measures = results.datasets.select(*DATASET_KEY, "mean_return", "tq", "saco", "max_return")
-    chosen = (
-        settings.filter("chosen")
-        .drop("chosen")
-        .join(measures, on=DATASET_KEY, how="left", maintain_order="left")
+    settings = _settings(results.scores).join(
+        measures, on=DATASET_KEY, how="left", maintain_order="left"
     )
+    chosen = settings.filter("chosen").drop("chosen")
     return Analysis(
         settings,
         chosen,
@@ -44,8 +48,7 @@ def analyse(results: StudyResults) -> Analysis:
 
 
 def _settings(scores: pl.DataFrame) -> pl.DataFrame:
-    learner = (*DATASET_KEY, "algorithm")
-    means = scores.group_by(*learner, "setting", maintain_order=True).agg(
+    means = scores.group_by(*_LEARNER, "setting", maintain_order=True).agg(
         pl.len().alias("seeds"),
         pl.col("diverged").sum(),
         pl.col(*PERFORMANCES, *RETURNS, "estimated_value", "logged_value").mean(),
@@ -53,8 +56,8 @@ def _settings(scores: pl.DataFrame) -> pl.DataFrame:
     # The peak comes from the selection episodes, so the fresh ones stay unused by the choice.
     # Within a dataset the return ranks settings as performance does, and exists without a TQ.
     peak = pl.coalesce("performance_peak", "return_peak")
-    place = peak.rank("ordinal", descending=True).over(learner)
-    return means.with_columns(chosen=(place == 1).fill_null(pl.len().over(learner) == 1))
+    place = peak.rank("ordinal", descending=True).over(_LEARNER)
+    return means.with_columns(chosen=(place == 1).fill_null(pl.len().over(_LEARNER) == 1))
 
 
 def _resamples(rows: pl.DataFrame) -> Floats:

@@ -1,9 +1,9 @@
 """The parts of a report, and the one offline HTML file that shows them."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import jinja2
 import polars as pl
@@ -12,8 +12,11 @@ import vl_convert
 from offlens.report.charts.style import CONFIG, Spec
 
 MISSING = "\N{EN DASH}"
-# JSON's escapes of the control characters, which XML, and so SVG, cannot hold.
-_ESCAPE = re.compile(r"(\\[bf]|\\u00[01][0-9a-f]|\\ufff[ef])|\\.")
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+# Vega looks names up in plain JavaScript objects, which already have these.
+_INHERITED = re.compile(
+    "constructor|hasOwnProperty|isPrototypeOf|propertyIsEnumerable|to(Locale)?String|valueOf|__.+__"
+)
 
 
 @dataclass(frozen=True)
@@ -25,8 +28,11 @@ class Figure:
 
     @property
     def spec(self) -> Spec:
-        text = json.dumps(self.chart | {"config": CONFIG}, allow_nan=False)
-        return json.loads(_ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], text))
+        return _drawable(self.chart | {"config": CONFIG})
+
+    @property
+    def filter_options(self) -> list[str]:
+        return _drawable(list(self.filter_envs))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +64,7 @@ def render(
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    templates.filters["cell"] = cell
+    templates.filters["cell"] = _table_cell
     templates.tests["figure"] = lambda block: isinstance(block, Figure)
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return templates.get_template("page.html").render(
@@ -67,8 +73,21 @@ def render(
         summary=summary,
         notes=notes,
         sections=[section for section in sections if section.blocks],
-        vega=vl_convert.javascript_bundle(),
+        vega=vl_convert.javascript_bundle(),  # type: ignore[call-arg]  # Its stub lacks a default.
     )
+
+
+def _drawable(part: Any) -> Any:
+    """A copy of part of a chart, in which no name that a user chose can break the drawing."""
+    if isinstance(part, dict):
+        return {key: _drawable(value) for key, value in part.items()}
+    if isinstance(part, list):
+        return [_drawable(value) for value in part]
+    if not isinstance(part, str):
+        return part
+    if _INHERITED.fullmatch(part):
+        return part + "\N{NO-BREAK SPACE}"
+    return _NOT_IN_XML.sub("\N{REPLACEMENT CHARACTER}", part)
 
 
 def cell(value: object) -> str:
@@ -81,5 +100,13 @@ def cell(value: object) -> str:
     return text.replace("-", "\N{MINUS SIGN}")
 
 
+def _table_cell(value: object) -> str:
+    # Returns come in the user's units, in which 0.004 need not be nothing.
+    if isinstance(value, float) and 0 < abs(value) < 0.01:
+        return f"{value:.2g}".replace("-", "\N{MINUS SIGN}")
+    return cell(value)
+
+
 def with_interval(value: float | None, low: float | None, high: float | None) -> str:
-    return cell(value) if low is None else f"{cell(value)} [{cell(low)}, {cell(high)}]"
+    text = cell(value) if low is None else f"{cell(value)} [{cell(low)}, {cell(high)}]"
+    return text.replace(" ", "\N{NO-BREAK SPACE}")

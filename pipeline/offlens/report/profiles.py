@@ -9,7 +9,7 @@ from offlens.report.page import Figure
 from offlens.report.results import in_order
 
 
-def figures(profiles: Sequence[dict[str, Any]], names: Sequence[str]) -> list[Figure]:
+def by_environment(profiles: Sequence[dict[str, Any]], names: Sequence[str]) -> list[Figure]:
     """From one profile per environment and dataset name."""
     if not profiles:
         return []
@@ -18,9 +18,23 @@ def figures(profiles: Sequence[dict[str, Any]], names: Sequence[str]) -> list[Fi
     for env in in_order(profile["env"] for profile in profiles):
         if views := {p["dataset"]: p["view"] for p in ordered if p["env"] == env and p["view"]}:
             name = _file_name(f"states_{env}", taken=[figure.name for figure in found])
-            found.append(Figure(name, _caption(views), charts.states(views) | {"title": env}))
+            found.append(states(name, views, title=env))
+    return found + coverage(profiles, names)
+
+
+def states(name: str, views: dict[str, dict[str, Any]], title: str = "") -> Figure:
+    view = next(iter(views.values()))
+    if view["kind"] == "visits":
+        caption = "Where the agent stood, on a log scale. Cells that it never visited are white."
+    else:
+        caption = "A random sample of observations, coloured by the action taken."
+        if view["x_title"].startswith("PC"):
+            caption += " The axes are principal components (PC), fitted to all panels together."
+    return Figure(name, caption, charts.states(views) | {"title": title})
+
+
+def coverage(profiles: Sequence[dict[str, Any]], names: Sequence[str]) -> list[Figure]:
     return [
-        *found,
         Figure(
             "occupancy",
             "How the steps are shared among distinct (observation, action) pairs, on log axes. "
@@ -34,16 +48,6 @@ def figures(profiles: Sequence[dict[str, Any]], names: Sequence[str]) -> list[Fi
             charts.coverage(profiles, names),
         ),
     ]
-
-
-def _caption(views: dict[str, dict[str, Any]]) -> str:
-    view = next(iter(views.values()))
-    if view["kind"] == "visits":
-        return "Where the agent stood, on a log scale. Cells that it never visited are white."
-    projected = ", on principal components (PC) fitted to all panels" * view["x_title"].startswith(
-        "PC"
-    )
-    return f"A random sample of observations{projected}, coloured by the action taken."
 
 
 def _file_name(wanted: str, taken: Sequence[str]) -> str:

@@ -12,6 +12,7 @@ from offlens.report.analysis import Analysis, analyse
 from offlens.report.charts import datasets as dataset_charts
 from offlens.report.charts import learning as learning_charts
 from offlens.report.charts import scores as score_charts
+from offlens.report.charts.style import Spec
 from offlens.report.export import write_csv, write_figure
 from offlens.report.page import Figure, Section, Table
 from offlens.report.results import StudyResults, in_order
@@ -26,10 +27,10 @@ def write_report(results: StudyResults, folder: Path) -> None:
         Section("Which algorithm suits which data", _main(results, analysis)),
         Section("Performance", _performance(results, analysis)),
         Section("Correlations", _correlations(results, analysis)),
-        Section("Best settings", tables.best_settings(results, analysis)),
+        Section("Best settings", _sweep(results, analysis)),
         Section("Offline estimates", tables.estimates(results, analysis)),
         Section("The datasets", _datasets(results)),
-        Section("Where the data lies", _where(results)),
+        Section("Where the data lies (first run)", _where(results)),
         Section("Learning curves", _learning(results, analysis)),
         Section("How it was made", tables.provenance(results.provenance)),
     ]
@@ -38,7 +39,7 @@ def write_report(results: StudyResults, folder: Path) -> None:
         summary.scope(results),
         sections,
         summary.findings(results, analysis),
-        [*results.notes, *summary.divergence(results)],
+        [*results.notes, *summary.caveats(results, analysis)],
     )
     write_text(folder / "index.html", html)
     for section in sections:
@@ -82,9 +83,27 @@ def _performance(results: StudyResults, analysis: Analysis) -> list[Figure | Tab
             "and the black tick is the mean over runs. An algorithm to the right of the solid line "
             "improved on its data."
         )
-        chart = score_charts.returns(played, results.envs, results.algorithms, results.schemes)
-        blocks.append(Figure("returns", caption, chart))
+        blocks.append(Figure("returns", caption, _returns(results, played, by_setting=False)))
     return blocks
+
+
+def _sweep(results: StudyResults, analysis: Analysis) -> list[Figure | Table]:
+    played = analysis.swept.drop_nulls("return_best")
+    if played.is_empty():
+        return []
+    caption = "Return of every setting on fresh episodes: a dot per run, and a tick for their mean."
+    return [
+        Figure("sweep", caption, _returns(results, played, by_setting=True)),
+        tables.best_settings(results, analysis),
+    ]
+
+
+def _returns(results: StudyResults, played: pl.DataFrame, by_setting: bool) -> Spec:
+    name = pl.col("algorithm").str.to_uppercase()
+    rows = played.with_columns(
+        learner=pl.format("{}: {}", name, "setting") if by_setting else name
+    ).sort(pl.col("algorithm").cast(pl.Enum(results.algorithms)), maintain_order=True)
+    return score_charts.returns(rows, results.envs, results.schemes)
 
 
 def _correlations(results: StudyResults, analysis: Analysis) -> list[Figure | Table]:
@@ -115,7 +134,7 @@ def _datasets(results: StudyResults) -> list[Figure | Table]:
 def _where(results: StudyResults) -> list[Figure]:
     first_run = dict(results.datasets.group_by("env").agg(pl.col("run").min()).rows())
     shown = [profile for profile in results.profiles if profile["run"] == first_run[profile["env"]]]
-    return profiles.figures(shown, results.schemes)
+    return profiles.by_environment(shown, results.schemes)
 
 
 def _learning(results: StudyResults, analysis: Analysis) -> list[Figure]:

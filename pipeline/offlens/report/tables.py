@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 
 from offlens.report.analysis import Analysis
 from offlens.report.page import Table, with_interval
-from offlens.report.results import DATASET_KEY, StudyResults
+from offlens.report.results import StudyResults
 
 MEASURE_TITLES = {
     "steps": "Steps",
@@ -23,7 +24,6 @@ MEASURE_TITLES = {
 }
 _TITLES = MEASURE_TITLES | {
     "env": "Environment",
-    "run": "Run",
     "dataset": "Dataset",
     "algorithm": "Algorithm",
     "setting": "Setting",
@@ -47,8 +47,8 @@ def performance(results: StudyResults, analysis: Analysis) -> Table:
     names = [name for name in results.algorithms if name in analysis.scored["algorithm"]]
     score = pl.col("performance")
     rows = analysis.scored.group_by("env", "dataset").agg(
-        pl.col("tq").mean().alias("data (TQ)"),
-        *(score.filter(algorithm=name).mean().round(2).alias(name) for name in names),
+        pl.col("tq").mean().round(2).alias("Data (TQ)"),
+        *(score.filter(algorithm=name).mean().round(2).alias(name.upper()) for name in names),
     )
     return Table(
         "Performance, as the mean over seeds and runs, beside the data's own quality on the same "
@@ -62,7 +62,7 @@ def performance(results: StudyResults, analysis: Analysis) -> Table:
 def correlations(analysis: Analysis, score: str, caption: str) -> Table:
     rows: dict[str, dict[str, Any]] = {}
     for found in analysis.correlations.filter(score=score).iter_rows(named=True):
-        row = rows.setdefault(found["algorithm"], {"Algorithm": found["algorithm"]})
+        row = rows.setdefault(found["algorithm"], {"Algorithm": found["algorithm"].upper()})
         row["Datasets"] = max(row.get("Datasets", 0), found["datasets"])
         column = f"{MEASURE_TITLES[found['measure']]}, {found['method'].title()}"
         row[column] = with_interval(found["value"], found["low"], found["high"])
@@ -72,7 +72,7 @@ def correlations(analysis: Analysis, score: str, caption: str) -> Table:
 def overall(analysis: Analysis) -> Table:
     gaps = {name: with_interval(*gap) for name, *gap, _ in analysis.peak_gap.rows()}
     rows = [
-        (name, datasets, with_interval(value, low, high), gaps.get(name))
+        (name.upper(), datasets, with_interval(value, low, high), gaps.get(name))
         for name, scheme, value, low, high, datasets in analysis.iqm.rows()
         if scheme is None
     ]
@@ -84,26 +84,18 @@ def overall(analysis: Analysis) -> Table:
     )
 
 
-def swept(analysis: Analysis) -> pl.DataFrame:
-    """The rows of every scored setting that had a rival."""
-    rivals = pl.len().over(*DATASET_KEY, "algorithm") > 1
-    return analysis.settings.filter(rivals, pl.col("chosen").any().over(*DATASET_KEY, "algorithm"))
-
-
-def best_settings(results: StudyResults, analysis: Analysis) -> list[Table]:
-    rows = _sorted(swept(analysis), results)
-    if rows.is_empty():
-        return []
-    key = ("env", "dataset", "run", "algorithm")
-    best = rows.group_by(key, maintain_order=True).agg(
-        pl.col("setting", "return_best", "performance", "diverged").filter("chosen").first(),
-        pl.col("performance").filter(~pl.col("chosen")).mean().alias("Other settings' mean"),
+def best_settings(results: StudyResults, analysis: Analysis) -> Table:
+    best = _sorted(analysis.swept.filter("chosen"), results)
+    rows = best.group_by("env", "dataset", "algorithm", "setting", maintain_order=True).agg(
+        pl.col("run").cast(pl.String).str.join(", ").alias("Best in runs"),
+        pl.col("return_best", "performance").mean(),
+        pl.col("diverged").sum(),
     )
     caption = (
         "The best setting for each dataset: the one with the highest peak on the selection "
-        "episodes, scored here on fresh ones. Every other figure and statistic uses it alone."
+        "episodes, scored here on fresh ones. The other sections use only these settings."
     )
-    return [Table(caption, _titled(best), labels=5, folded=len(best) > 40)]
+    return Table(caption, _titled(_sorted(rows, results)), labels=5, folded=len(rows) > 60)
 
 
 def estimates(results: StudyResults, analysis: Analysis) -> list[Table]:
@@ -125,7 +117,7 @@ def provenance(record: dict[str, Any]) -> list[Table]:
     for part in ("parameters", "versions", "hardware"):
         if rows := list(_flattened(record.get(part, {}))):
             frame = pl.DataFrame(rows, schema=["Name", "Value"], orient="row")
-            tables.append(Table(part.title(), frame, labels=2, folded=True))
+            tables.append(Table(f"{part.title()}.", frame, labels=2, folded=len(rows) > 15))
     return tables
 
 
@@ -149,4 +141,5 @@ def _sorted(rows: pl.DataFrame, results: StudyResults) -> pl.DataFrame:
 
 
 def _titled(rows: pl.DataFrame) -> pl.DataFrame:
+    rows = rows.with_columns(cs.by_name("algorithm", require_all=False).str.to_uppercase())
     return rows.rename(_TITLES, strict=False)

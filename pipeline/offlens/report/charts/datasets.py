@@ -1,5 +1,6 @@
 """What the datasets are like, before anything is trained on them."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -38,7 +39,6 @@ def states(views: dict[str, dict[str, Any]]) -> Spec:
         colour = number("action", first["action_title"], scale={"scheme": "viridis"})
     else:
         colour = style.styled("action", first["action_title"], first["action_names"], style.PALETTE)
-        colour["legend"] = {"symbolOpacity": 1}
     scale = {"zero": False, "nice": False, "padding": 6}
     side = _side(len(views))
     points = panel(
@@ -53,7 +53,8 @@ def states(views: dict[str, dict[str, Any]]) -> Spec:
 
 
 def _visits(views: dict[str, dict[str, Any]]) -> Spec:
-    rows, width, height = [], 1, 1
+    rows: list[dict[str, Any]] = []
+    width = height = 1
     for name, view in views.items():
         counts = view["counts"]
         total = sum(map(sum, counts))
@@ -64,6 +65,8 @@ def _visits(views: dict[str, dict[str, Any]]) -> Spec:
             for x, visits in enumerate(line)
             if visits
         ]
+    rarest = min((row["share"] for row in rows), default=1)
+    ticks = [10.0**power for power in range(math.floor(math.log10(min(rarest, 0.1))), 1)]
     cell = max(1, _side(len(views)) // max(width, height))
     cells = panel(
         cell * width,
@@ -74,8 +77,8 @@ def _visits(views: dict[str, dict[str, Any]]) -> Spec:
         color=number(
             "share",
             "Share of steps",
-            scale={"type": "log", "scheme": "viridis"},
-            legend={"format": "~%", "gradientLength": 130, "tickCount": 3},
+            scale={"type": "log", "scheme": "viridis", "domain": [ticks[0], 1]},
+            legend={"labelExpr": "format(datum.value, '.1~p')", "values": ticks},
         ),
         tooltip=tooltip("x", "y", "visits"),
     )
@@ -91,8 +94,8 @@ def occupancy(profiles: Sequence[dict[str, Any]], names: Sequence[str]) -> Spec:
     lines = _lines(
         rows,
         names,
-        x=count("rank", "Pairs, most frequent first", scale={"type": "log", "nice": False}),
-        y=number("share", "Share of steps", scale={"type": "log"}, axis={"format": ".0e"}),
+        x=style.decades("rank", "Pairs, most frequent first", "~s", range(11)),
+        y=style.decades("share", "Share of steps", ".1~p", range(-10, 1)),
     )
     # Each panel lists its entropies in the corner that a falling curve leaves free.
     label = {
@@ -145,4 +148,4 @@ def histograms(bins: pl.DataFrame, names: Sequence[str], title: str) -> Spec:
         color=style.dataset_colour(names) | {"legend": None},
         tooltip=tooltip("dataset", numbers=("low", "high", "share")),
     )
-    return facets(data(bins), "dataset", names, 5, bars)
+    return facets({"values": bins.to_dicts()}, "dataset", names, 5, bars)

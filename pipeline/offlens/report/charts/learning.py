@@ -38,7 +38,7 @@ def offline(
             min(260, 900 // columns - 14),
             110,
             _line(rows, "update"),
-            x=count("update", "Updates") | {"axis": {"format": "~s", "tickCount": 2}},
+            x=count("update", "Updates", ticks=2),
             y=_RETURN,
             color=colour,
             tooltip=tooltip("algorithm", "dataset"),

@@ -9,6 +9,7 @@ from offlens.report.charts.style import Spec, category, data, facets, layer, num
 from offlens.report.results import DATASET_KEY, in_order
 
 _ROW_HEIGHT = 15
+_FEW_TICKS = {"tickCount": 3}
 _RETURN = {"zero": False, "padding": 8, "nice": False}
 
 
@@ -16,19 +17,20 @@ def tq_saco(scored: pl.DataFrame, algorithms: Sequence[str], schemes: Sequence[s
     """The main figure. The page's filter sets its `env` parameter."""
     texts = (*DATASET_KEY, "algorithm", *(["setting"] if any(scored["setting"]) else []))
     numbers = ("tq", "saco", "performance", "return_best")
-    ends = "datum.value <= 0 ? '≤ 0  random' : datum.value >= 1 ? '≥ 1  online agent' : datum.label"
+    ends = "datum.value <= 0 ? '≤ 0 (random)' : datum.value >= 1 ? '≥ 1 (online)' : datum.label"
     shown = in_order(scored["algorithm"], first=algorithms)
-    columns = 3 if len(shown) in (5, 6, 9) else 4
+    columns = 3 if len(shown) in (1, 2, 3, 5, 6, 9) else 4
+    size = 90 if len(scored) <= 60 * len(shown) else 55
     points = panel(
         *((420, 340) if len(shown) == 1 else (250, 190) if columns == 3 else (195, 170)),
-        layer("point", filled=True, size=75, opacity=0.95, stroke=style.INK, strokeWidth=0.4),
+        layer("point", filled=True, size=size, opacity=0.95, stroke=style.INK, strokeWidth=0.4),
         x=number("saco", "Coverage (SACo)", scale=style.padded(scored["saco"], (0, 1))),
         y=number("tq", "Quality (TQ)", scale=style.padded(scored["tq"], (0, 1))),
         color=number(
             "performance",
             "Performance",
             scale={"scheme": "viridis", "domain": [0, 1], "clamp": True},
-            legend={"values": [0, 0.25, 0.5, 0.75, 1], "labelExpr": ends, "format": "~f"},
+            legend={"values": [0, 0.25, 0.5, 0.75, 1], "labelExpr": ends, "format": ".2~f"},
         ),
         shape=style.dataset_shape(in_order(scored["dataset"], first=schemes))
         | {"legend": {"symbolFillColor": style.GREY}},
@@ -51,7 +53,7 @@ def interquartile_means(
         rows,
         algorithms,
         width=145,
-        x=number("value", "IQM performance", scale={"padding": 8, "nice": False}),
+        x=number("value", "IQM performance", scale={"padding": 8, "nice": False}, axis=_FEW_TICKS),
         color=style.styled("dataset", None, *colours) | {"legend": None},
     )
     return facets(data(rows), "dataset", order, 6, intervals)
@@ -70,9 +72,9 @@ def correlations(table: pl.DataFrame, algorithms: Sequence[str]) -> Spec:
         rows,
         algorithms,
         width=380,
-        row_height=24,
+        row_height=30,
         x=number("value", "Correlation", scale={"domain": [-1, 1], "padding": 8, "nice": False}),
-        yOffset=category("method", methods),
+        yOffset={"field": "method", "scale": {"domain": methods, "paddingOuter": 0.6}},
         color=style.styled("method", "Coefficient", methods, (style.BLUE, style.ORANGE)),
     )
     intervals["layer"][-1]["encoding"]["shape"] = style.styled(
@@ -81,37 +83,45 @@ def correlations(table: pl.DataFrame, algorithms: Sequence[str]) -> Spec:
     return facets(data(rows), "measure", list(titles.values()), 2, intervals)
 
 
-def returns(
-    chosen: pl.DataFrame, envs: Sequence[str], algorithms: Sequence[str], schemes: Sequence[str]
-) -> Spec:
-    """In each environment's own units, so it needs no TQ."""
-    marks = ["dataset's own return", "best online return"]
+def returns(played: pl.DataFrame, envs: Sequence[str], schemes: Sequence[str]) -> Spec:
+    """A line per value of the column `learner`, in each environment's own units: it needs no TQ."""
+    marks = {"mean_return": "dataset's own return", "max_return": "best online return"}
 
     def reference(field: str, name: str) -> Spec:
-        dash = {"datum": name, "scale": {"domain": marks, "range": [style.SOLID, style.DASHED]}}
-        colour = {"datum": name, "scale": {"domain": marks, "range": [style.RED, style.GREY]}}
+        dash = {
+            "datum": name,
+            "scale": {"domain": [*marks.values()], "range": [style.SOLID, style.DASHED]},
+        }
+        colour = {
+            "datum": name,
+            "scale": {"domain": [*marks.values()], "range": [style.RED, style.GREY]},
+        }
         x = number(field, "Return", aggregate="mean")
         return layer("rule", {"x": x, "strokeDash": dash, "color": colour}, strokeWidth=1.4)
 
     def row(env: str) -> Spec:
-        rows = chosen.filter(env=env).select(
-            *DATASET_KEY, "algorithm", "return_best", "performance", "mean_return", "max_return"
-        )
-        names = in_order(rows["algorithm"], first=algorithms)
-        y = category("algorithm", names, axis={"grid": True})
-        x = number("return_best", "Return", scale=_RETURN)
-        details = tooltip(*DATASET_KEY, "algorithm", numbers=("return_best", "performance"))
+        texts, numbers = (*DATASET_KEY, "learner"), ("return_best", "performance")
+        rows = played.filter(env=env).select(*texts, *numbers, "mean_return", "max_return")
+        names = in_order(rows["learner"])
+        y = category("learner", names, axis={"grid": True, "labelLimit": 320})
+        x = number("return_best", "Return", scale=_RETURN, axis=_FEW_TICKS)
+        details = tooltip(*texts, numbers=numbers)
         inner = panel(
             150,
             _ROW_HEIGHT * max(len(names), 2),
-            reference("mean_return", marks[0]),
-            reference("max_return", marks[1]),
+            *(reference(field, name) for field, name in marks.items() if rows[field].count()),
             layer("circle", {"x": x, "y": y, "tooltip": details}, color=style.BLUE, opacity=0.5),
-            layer("tick", {"x": x | {"aggregate": "mean"}, "y": y}, color=style.INK, thickness=2),
+            layer(
+                "tick",
+                {"x": x | {"aggregate": "mean"}, "y": y},
+                color=style.INK,
+                thickness=2,
+                size=10,
+            ),
         )
         return facets(data(rows), "dataset", schemes, 5, inner) | {"title": env}
 
-    return {"vconcat": [row(env) for env in in_order(chosen["env"], first=envs)]}
+    return {"vconcat": [row(env) for env in in_order(played["env"], first=envs)]}
 
 
 def _intervals(
@@ -127,8 +137,8 @@ def _intervals(
     return panel(
         width,
         row_height * max(len(names), 2),
-        layer("rule", span, strokeWidth=1.6),
+        *([layer("rule", span, strokeWidth=1.6)] if rows["low"].count() else []),
         layer("point", {"tooltip": details}, filled=True, size=50, opacity=1),
-        y=category("algorithm", names),
+        y=category("algorithm", names, axis=style.CAPITALS),
         **encoding,
     )

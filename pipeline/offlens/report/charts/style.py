@@ -12,11 +12,12 @@ Spec = dict[str, Any]
 INK, GREY, FAINT = "#1f2933", "#66727f", "#e8ebee"
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
-PINK, SKY, YELLOW, BLACK = "#CC79A7", "#56B4E9", "#F0E442", "#000000"
-PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, RED, BLACK, YELLOW)
+PINK, SKY, BLACK = "#CC79A7", "#56B4E9", "#000000"
+PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, RED, BLACK, "#999999")  # Their yellow is too pale.
 _SCHEME_COLOURS = {"random": SKY, "mixed": BLUE, "replay": GREEN, "noisy": ORANGE, "expert": RED}
 _SHAPES = ("circle", "square", "diamond", "triangle-up", "cross", "triangle-down", "triangle-left")
-DASHED, DOTTED, SOLID = [5, 3], [1.5, 2], [1, 0]
+DASHED, SOLID = [5, 3], [1, 0]
+CAPITALS: Spec = {"labelExpr": "upper(datum.value)"}  # Algorithms' keys are acronyms.
 
 CONFIG: Spec = {
     # vl-convert carries Liberation Sans, whose letters are as wide as Arial's.
@@ -35,9 +36,18 @@ CONFIG: Spec = {
         "titleFontSize": 12,
         "titleFontWeight": "normal",
     },
-    "axisQuantitative": {"tickCount": 4},
+    "axisQuantitative": {"tickCount": 4, "labelSeparation": 4},
     "header": {"labelFontSize": 12, "labelFontWeight": "bold", "labelPadding": 4, "title": None},
-    "legend": {"labelFontSize": 11, "titleFontSize": 12, "labelColor": INK, "titleColor": INK},
+    "legend": {
+        "labelFontSize": 11,
+        "titleFontSize": 12,
+        "labelColor": INK,
+        "titleColor": INK,
+        "gradientLabelOffset": 5,
+        "gradientLength": 130,
+        "symbolOpacity": 1,
+        "padding": 4,
+    },
     "title": {"anchor": "start", "fontSize": 13, "color": INK, "offset": 4, "limit": 800},
     "facet": {"spacing": 14},
     "concat": {"spacing": 18},
@@ -52,9 +62,17 @@ def number(field: str, title: str | None, **more: Any) -> Spec:
     return {"field": field, "type": "quantitative", "title": title, **more}
 
 
-def count(field: str, title: str | None, **more: Any) -> Spec:
+def count(field: str, title: str | None, ticks: int = 3) -> Spec:
     """A quantity that runs to thousands or millions: 20k, 1.5M."""
-    return number(field, title, axis={"format": "~s", "tickCount": 3}, **more)
+    axis = {"labelExpr": "format(datum.value, '.3~s')", "tickCount": ticks}
+    return number(field, title, axis=axis)
+
+
+def decades(field: str, title: str, label: str, exponents: range) -> Spec:
+    """A log axis with a tick at each power of ten that it spans."""
+    ticks = [10.0**exponent for exponent in exponents]
+    axis = {"values": ticks, "tickCount": 99, "labelExpr": f"format(datum.value, '{label}')"}
+    return number(field, title, scale={"type": "log"}, axis=axis)
 
 
 def category(field: str, order: Sequence[str], **more: Any) -> Spec:
@@ -97,13 +115,19 @@ def facets(
     values: Spec, field: str, order: Sequence[str], columns: int, inner: Spec, free: str = ""
 ) -> Spec:
     """A panel per value of `field`. Each panel has its own scale on the axes named in `free`."""
-    header = {"labelLimit": inner["width"]}
+    header = {"labelLimit": inner["width"]} | (CAPITALS if field == "algorithm" else {})
+    # Axes shared along the bottom would also be drawn under the last row's empty places.
+    panels = len({row[field] for row in values["values"]})
+    own_axes = free + ("x" if panels > columns and panels % columns else "")
     return {
         "data": values,
         "facet": {"field": field, "type": "nominal", "sort": list(order), "header": header},
         "columns": columns,
         "spec": inner,
-        "resolve": {"scale": dict.fromkeys(free, "independent")},
+        "resolve": {
+            "scale": dict.fromkeys(free, "independent"),
+            "axis": dict.fromkeys(own_axes, "independent"),
+        },
     }
 
 

@@ -1,0 +1,175 @@
+"""The report on a user's own datasets, for `offlens measure --report`."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from offlens.datasets.dataset import Dataset, Ending
+from offlens.files import write_text
+from offlens.measures import Measures
+from offlens.measures.returns import episode_returns
+from offlens.report import page, profiles, summary, tables
+from offlens.report.charts import datasets as charts
+from offlens.report.page import Figure, Section, Table, cell
+from offlens.report.views import state_views
+
+_BINS = 30
+_ONE_PANEL = ""  # The study's charts have a panel per environment; files have none.
+_FURTHER_TITLES = {
+    "return_std": "Return, std",
+    "return_median": "Return, median",
+    "tq_low": "TQ, low",
+    "tq_high": "TQ, high",
+    "saco_matched": "Matched SACo",
+    "unseen_mass": "Unseen mass",
+    "revisited_share": "Revisited share",
+    "action_variety": "Action variety",
+    "transition_entropy": "Transition entropy",
+}
+_METHOD_TITLES = {
+    "resolution": "Resolution",
+    "discount": "Discount",
+    "tq_min_return": "Return at TQ 0",
+    "tq_max_return": "Return at TQ 1",
+}
+
+
+def write_dataset_report(
+    datasets: Sequence[Dataset], measures: Sequence[Measures], path: Path
+) -> None:
+    """Write one offline HTML page about `datasets`, given the measures of each."""
+    named = dict(zip(_distinct([dataset.name for dataset in datasets]), datasets, strict=True))
+    records: list[dict[str, Any]] = [
+        found.to_dict()
+        | {"env": _ONE_PANEL, "run": 0, "dataset": name}
+        | {"discount": f"{found.discount:g}"}  # As a number, 0.999 would be shown as 1.00.
+        for name, found in zip(named, measures, strict=True)
+    ]
+    method = f"Measured by offlens {version('offlens')}."
+    sections = [
+        Section("Measures", _measures(records)),
+        Section("Episodes", _episodes(named, measures)),
+        Section("Where the data lies", _where(named, records)),
+        Section("How it was made", [_table(method, records, _METHOD_TITLES, labels=2)]),
+    ]
+    subtitle = next(iter(named)) if len(named) == 1 else summary.counted(len(named), "dataset")
+    notes = [f"{r['dataset']}: {note}" for r in records for note in r["notes"]]
+    write_text(path, page.render("Dataset report", subtitle, sections, _findings(records), notes))
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    """Files in different folders may share a name."""
+    given: list[str] = []
+    for name in names:
+        unique, copy = name, 1
+        while unique in given:
+            copy += 1
+            unique = f"{name} ({copy})"
+        given.append(unique)
+    return given
+
+
+def _findings(records: list[dict[str, Any]]) -> list[str]:
+    if len(records) == 1:
+        steps, pairs = records[0]["steps"], records[0]["unique_state_actions"]
+        return [
+            f"The dataset holds {summary.counted(pairs, 'distinct pair')} of observation and "
+            f"action in {summary.counted(steps, 'step')}. Its occupancy entropy is that of "
+            f"{np.exp(records[0]['entropy']):,.0f} pairs visited equally often."
+        ]
+    sentences = []
+    for key, title in (
+        ("mean_return", "Mean return"),
+        ("unique_state_actions", "Coverage, in distinct pairs,"),
+    ):
+        known = sorted((r[key], r["dataset"]) for r in records if r[key] is not None)
+        if known and known[0][0] < known[-1][0]:
+            low, high = (f"{name} ({cell(value)})" for value, name in (known[0], known[-1]))
+            sentences.append(f"{title} is highest in {high} and lowest in {low}.")
+    return sentences
+
+
+def _table(
+    caption: str, records: list[dict[str, Any]], titles: dict[str, str], labels: int = 1
+) -> Table:
+    titles = {"dataset": "Dataset"} | titles
+    columns = {title: [record[key] for record in records] for key, title in titles.items()}
+    return Table(caption, pl.DataFrame(columns, strict=False), labels)
+
+
+def _measures(records: list[dict[str, Any]]) -> list[Figure | Table]:
+    main = (
+        "TQ places the mean return between a minimum (0) and a maximum (1). SACo is the number of "
+        "distinct (observation, action) pairs relative to the reference's. "
+        "A dash marks a measure that is undefined for these inputs."
+    )
+    further = (
+        "TQ's low and high bound its 95% interval over episodes. Matched SACo compares equal "
+        "numbers of steps. Unseen mass is the chance that one more step shows a new pair, "
+        "revisited share is of the steps whose state recurs, and action variety is the chance "
+        "that two visits to a state differ in action."
+    )
+    blocks: list[Figure | Table] = [
+        _table(main, records, tables.MEASURE_TITLES),
+        _table(further, records, _FURTHER_TITLES),
+    ]
+    if placed := [r for r in records if r["tq"] is not None and r["saco"] is not None]:
+        names = [record["dataset"] for record in records]
+        chart = charts.quality_and_coverage(
+            pl.DataFrame(placed, infer_schema_length=None, strict=False), names, [_ONE_PANEL]
+        )
+        blocks.append(Figure("datasets", "Quality against coverage.", chart))
+    return blocks
+
+
+def _episodes(named: dict[str, Dataset], measures: Sequence[Measures]) -> list[Figure]:
+    returns, lengths = {}, {}
+    for (name, dataset), found in zip(named.items(), measures, strict=True):
+        if found.episodes:
+            lengths[name] = dataset.episode_lengths[dataset.endings != Ending.CUT]
+        if found.mean_return is not None:
+            returns[name] = episode_returns(dataset, found.discount)
+    shown: list[tuple[str, str, str, dict[str, NDArray[Any]]]] = [
+        ("returns", "Returns of the whole episodes.", "Return", returns),
+        ("lengths", "Lengths of the whole episodes.", "Steps", lengths),
+    ]
+    return [
+        Figure(name, caption, charts.histograms(_binned(values), list(named), axis))
+        for name, caption, axis, values in shown
+        if values
+    ]
+
+
+def _binned(values: dict[str, NDArray[Any]]) -> pl.DataFrame:
+    pooled = np.concatenate(list(values.values()))
+    if np.array_equal(pooled, pooled.round()) and np.abs(pooled).max() < 2**50:
+        # Bins that held unequal numbers of whole values would show spikes that are not there.
+        width = max(1, np.ceil(np.ptp(pooled) / _BINS))
+        edges = np.arange(pooled.min() - 0.5, pooled.max() + width, width)
+    else:
+        # Returns that differ only by rounding leave no room for bins.
+        margin = 1e-6 * np.abs(pooled).max()
+        edges = np.linspace(pooled.min() - margin, pooled.max() + margin, _BINS + 1)
+    bins = {"low": edges[:-1], "high": edges[1:]}
+    return pl.concat(
+        pl.DataFrame({"dataset": name, **bins, "share": np.histogram(own, edges)[0] / len(own)})
+        for name, own in values.items()
+    )
+
+
+def _where(named: dict[str, Dataset], records: list[dict[str, Any]]) -> list[Figure]:
+    # Only datasets with the same kinds of observation and action can share axes.
+    groups: dict[object, dict[str, Dataset]] = {}
+    for name, dataset in named.items():
+        kind = dataset.observations.shape[1:], dataset.actions.shape[1:], "visits" in dataset.origin
+        groups.setdefault(kind, {})[name] = dataset
+    figures = []
+    for number, group in enumerate(groups.values(), start=1):
+        views = dict(zip(group, state_views(list(group.values())), strict=True))
+        figures.append(profiles.states(f"states_{number}", views))
+    return figures + profiles.coverage(records, list(named))
