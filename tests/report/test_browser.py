@@ -71,6 +71,8 @@ def test_the_dataset_report_shows_files_of_every_kind(visit, tmp_path):
     assert_charts_are_drawn(page)
     names = page.locator("tbody").first.locator("td:first-child").all_inner_texts()
     assert names == [SCRIPT, f"{SCRIPT} (2)", "=1+1"]
+    assert "Coverage" not in " ".join(page.locator("#summary").all_inner_texts())
+    expect(page.locator("#notes")).to_contain_text("cannot be compared")
     assert trouble == []
 
 

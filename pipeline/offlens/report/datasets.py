@@ -59,6 +59,11 @@ def write_dataset_report(
     ]
     subtitle = next(iter(named)) if len(named) == 1 else summary.counted(len(named), "dataset")
     notes = [f"{r['dataset']}: {note}" for r in records for note in r["notes"]]
+    if len(measures) > 1 and measures[0].saco is None:
+        notes.append(
+            "Without --reference, each dataset's continuous values are counted in cells of its "
+            "own, so such counts and entropies cannot be compared."
+        )
     write_text(path, page.render("Dataset report", subtitle, sections, _findings(records), notes))
 
 
@@ -83,10 +88,8 @@ def _findings(records: list[dict[str, Any]]) -> list[str]:
             f"{np.exp(records[0]['entropy']):,.0f} pairs visited equally often."
         ]
     sentences = []
-    for key, title in (
-        ("mean_return", "Mean return"),
-        ("unique_state_actions", "Coverage, in distinct pairs,"),
-    ):
+    # Not the raw counts: only a shared reference puts continuous data in the same cells.
+    for key, title in (("mean_return", "Mean return"), ("saco", "Coverage (SACo)")):
         known = sorted((r[key], r["dataset"]) for r in records if r[key] is not None)
         if known and known[0][0] < known[-1][0]:
             low, high = (f"{name} ({cell(value)})" for value, name in (known[0], known[-1]))
