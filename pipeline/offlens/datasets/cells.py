@@ -1,6 +1,7 @@
 """A data frame's columns as arrays: nested lists, and numbers, flags and lists spelled as text."""
 
 import json
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -82,7 +83,7 @@ class Cells:
                 lengths = flat.list.len().fill_null(0)
                 size = lengths[0]
                 if lengths.min() != lengths.max():
-                    size = lengths.mode().max()
+                    size = lengths.mode().sort()[-1]
                     odd = (lengths != size).to_numpy().reshape(len(series), -1).any(axis=1)
                     self.refuse(series, pl.Series(odd), f"the list's length is not {size}")
             if size == 0:
@@ -119,8 +120,8 @@ class Cells:
         return text.to_frame().select(cell.cast(pl.Float64, strict=False)).to_series()
 
     def _is_prose(self, text: pl.Series) -> bool:
-        """Text of which no cell is a number, a flag or a list."""
-        if text.str.contains(r"(?i)^(?:[\[(]|(?:true|false)$|[-+\u2212]?[\d.,]+(?:e\S+)?$)").any():
+        """Text of which no cell even begins like a number, a flag or a list."""
+        if text.str.contains(r"(?i)^(?:[\[(]|\W{0,2}\d|-?(?:true|false|nan|inf)$)").any():
             return False
         refuse_pickled(text)
         return text.null_count() < len(text)
@@ -131,7 +132,7 @@ class Cells:
             numbers = text.cast(pl.Int64, strict=False)
             distinct = not numbers.has_nulls() and numbers.n_unique() == text.n_unique()
             return self.from_numbers(numbers) if distinct else _words(text)
-        if text[0].startswith(("[", "(")):
+        if re.match(r"\[|\(.*,[ )]", text[0]):  # An accountant's (1.5) is not a tuple.
             return self._from_lists(text)
         numbers = self._numbers(text)
         if numbers.has_nulls():

@@ -91,9 +91,8 @@ def arrange(marks: Marks, options: ReadOptions, locate: Locate) -> Arrangement:
     if marks.step is not None:
         one_each = _steps_rise(joined, joined_last)
     else:
-        one_each = joined.flagged.any() and not np.any(
-            joined.flagged & ~_closing(joined, joined_last)
-        )
+        early = joined.flagged & ~_closing(joined, joined_last)
+        one_each = bool(joined.flagged.any() and not early.any())
     if one_each or options.repeated_ids == "join":
         in_time_order = np.all((np.diff(joined.rows) > 0) | joined_last[:-1])
         return Arrangement(joined, ids_decide=True, interleaved=bool(in_time_order))
@@ -104,7 +103,8 @@ def arrange(marks: Marks, options: ReadOptions, locate: Locate) -> Arrangement:
         row = int(joined.rows[twice.argmax() + 1])
         raise InputError(
             f"{locate(row)} repeats an earlier row's episode and step: remove it, name the column "
-            "that tells them apart with --column stream=NAME, or pass --repeated-ids split"
+            "that tells them apart with --column stream=NAME, or ignore the steps with "
+            "--column step="
         )
     raise InputError(
         f"the episode id of {locate(int(runs.rows[scattered.argmax()]))} comes back after other "
@@ -161,7 +161,6 @@ def find_stops(
                 "nothing marks where episodes end: name an episode column with --column "
                 "episode=NAME or an end flag with --column done=NAME, or pass --horizon STEPS"
             )
-        last |= flagged | np.roll(starts, -1)
         if marks.step is not None:
             restarts = np.append(marks.step[1:] <= marks.step[:-1], False) & ~last
             refuse(
@@ -170,6 +169,7 @@ def find_stops(
                 "or ignore the steps with --column step=",
             )
             last |= restarts
+        last |= flagged | np.roll(starts, -1)
     elif options.repeated_ids != "join":
         inside = (flagged | np.roll(starts, -1)) & ~last
         refuse(inside, f"a flag ends the episode, but its id goes on: {_JOIN_OR_SPLIT}")
@@ -233,7 +233,11 @@ def begun_late(marks: Marks, stops: Array) -> Array:
     firsts = marks.take(stops - np.diff(stops, prepend=0))
     late = firsts.any_of()
     if firsts.step is not None and _counts_within_episodes(firsts.step):
-        late |= firsts.step > firsts.step.min()
+        lasts = marks.take(stops - 1)
+        assert lasts.step is not None
+        # Environments run side by side may share one clock, which an episode's end does not reset.
+        takes_over = np.isin(firsts.step - 1, lasts.step) & (firsts.rows > lasts.rows.min())
+        late |= (firsts.step > firsts.step.min()) & ~takes_over
     if firsts.start is not None and firsts.start[1:].any():
         late[0] |= not firsts.start[0]
     return late

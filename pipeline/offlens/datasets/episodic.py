@@ -1,13 +1,12 @@
 """Formats that store each episode apart: Minari and d3rlpy 2."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from offlens.datasets.assemble import assemble
 from offlens.datasets.columns import Array, Column, natural_key
-from offlens.datasets.dataset import Dataset
 from offlens.datasets.options import ReadOptions
 from offlens.datasets.roles import Reading, account_of
 from offlens.datasets.spaces import ActionSpace
@@ -96,10 +95,10 @@ def read_episodes(
         role: [column(name, role) for name in found] for role, found in by_role.items() if found
     }
     ids = Column("episode", np.repeat(np.arange(len(sizes)), sizes))
-    dataset: Dataset = assemble(
+    dataset = assemble(
         columns | {"episode": [ids]},
         # The file's own episodes stand, whatever its flags or the options for tables say.
-        ReadOptions.from_json(options.to_json() | {"repeated_ids": "join", "horizon": None}),
+        replace(options, repeated_ids="join", horizon=None),
         locate=locate,
         final_rows=final_rows if has_finals else None,
         stated_actions=stated_actions,

@@ -12,7 +12,7 @@ from offlens.datasets.assemble import assemble
 from offlens.datasets.columns import Array, Column
 from offlens.datasets.limits import Budget
 from offlens.datasets.options import ReadOptions
-from offlens.datasets.roles import Reading, account_of, assign_roles
+from offlens.datasets.roles import VECTOR_ROLES, Reading, account_of, assign_roles
 from offlens.datasets.spaces import ActionSpace
 from offlens.errors import InputError
 
@@ -25,10 +25,13 @@ def read_flat(
     stated_actions: ActionSpace | None = None,
 ) -> Reading:
     """Only the arrays that have a role are read."""
-    columns = {
-        role: [Column.of(name, read(name)) for name in found]
-        for role, found in assign_roles(names, options).items()
-    }
+    columns: dict[str, list[Column]] = {}
+    for role, found in assign_roles(names, options).items():
+        for name in found:
+            values = read(name)
+            # A lone value under a familiar name, such as env_id or episodes, is only a note.
+            if values.ndim or role in (*VECTOR_ROLES, *options.columns):
+                columns.setdefault(role, []).append(Column.of(name, values))
     dataset = assemble(columns, options, stated_actions=stated_actions)
     return Reading(dataset, account_of(layout, columns, names, dataset))
 

@@ -25,7 +25,7 @@ def array_names(group: Any) -> list[str]:
     group.visititems(
         lambda name, node: names.append(name) if isinstance(node, h5py.Dataset) else None
     )
-    return names
+    return [name for name in names if isinstance(name, str)]  # A name that is not UTF-8 is bytes.
 
 
 def read_array(file: Any, name: str, budget: Budget) -> Array:

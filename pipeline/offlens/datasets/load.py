@@ -1,5 +1,6 @@
 """Any supported file, folder, glob or local Minari id as a Dataset."""
 
+import math
 import os
 import zlib
 from dataclasses import replace
@@ -12,6 +13,7 @@ import numpy as np
 from offlens.datasets.actions import encode_actions
 from offlens.datasets.columns import Column, row_number
 from offlens.datasets.dataset import Dataset
+from offlens.datasets.limits import Budget
 from offlens.datasets.options import ReadOptions
 from offlens.datasets.roles import Reading
 from offlens.datasets.sources import SUFFIXES, TABLE_SUFFIXES, Source, find_source
@@ -51,17 +53,18 @@ def read(path: str | os.PathLike[str], options: ReadOptions) -> Reading:
     try:
         return _read(source, options)
     except InputError as error:
-        if str(path) in str(error).partition(": ")[0].split(" ")[:1]:
+        if str(error).startswith(f"{path} "):
             raise
         raise InputError(f"{path}: {error}") from error
     except MemoryError as error:
         raise InputError(f"{path}: the data does not fit in this machine's free memory") from error
     except PermissionError as error:
         raise InputError(f"{path}: {error.strerror}") from error
-    except Exception as error:
-        # Each library has its own errors for bytes that make no sense.
+    except BaseException as error:
+        # Each library has its own errors for bytes that make no sense; polars may even panic.
         damage = (OSError, ValueError, EOFError, KeyError, RuntimeError, BadZipFile, zlib.error)
-        if not isinstance(error, damage) and not type(error).__module__.startswith("polars"):
+        from_polars = type(error).__module__.startswith(("polars", "pyo3_runtime"))
+        if not isinstance(error, damage) and not from_polars:
             raise
         reason = "".join(c for c in str(error).partition("\n")[0][:200] if c.isprintable())
         raise InputError(f"{path}: the file is damaged or cut off ({reason})") from error
@@ -90,9 +93,18 @@ def _read(source: Source, options: ReadOptions) -> Reading:
         from offlens.datasets.flat import read_npz
 
         return _named(read_npz(first, options), source)
-    from offlens.datasets.parquet import read_dataset
+    return Reading(_with_declared_actions(_read_own(first), options), "offlens Parquet")
 
-    return Reading(_with_declared_actions(read_dataset(first), options), "offlens Parquet")
+
+def _read_own(file: Path) -> Dataset:
+    import polars as pl
+
+    from offlens.datasets.parquet import open_table, read_dataset
+
+    scan, header = open_table(file)
+    rows = scan.select(pl.len()).collect().item()
+    Budget().claim(rows * math.prod(header.shape) * header.dtype.itemsize, f"its {rows:,} rows")
+    return read_dataset(file)
 
 
 def _named(reading: Reading, source: Source) -> Reading:

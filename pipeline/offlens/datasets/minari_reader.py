@@ -33,6 +33,13 @@ _SMALLEST_PHOTO = 32  # Below this many pixels a side, an "image" is a grid of s
 
 def read_minari(folder: Path, options: ReadOptions) -> Reading:
     """`folder` is the dataset's `data` folder."""
+    try:
+        return _read(folder, options)
+    except (TypeError, AttributeError, LookupError) as error:
+        raise InputError(f"it is not laid out as Minari writes it ({error!r})") from error
+
+
+def _read(folder: Path, options: ReadOptions) -> Reading:
     hdf5 = folder / "main_data.hdf5"
     metadata = _metadata(folder)
     spaces = {
@@ -63,14 +70,18 @@ def read_minari(folder: Path, options: ReadOptions) -> Reading:
     if multiple and options.declared_kind is None:
         options = replace(options, action_kind="discrete")
     reading = read_episodes(layout, episodes, arrays, skipped, options, stated)
-    origin = reading.dataset.origin | _origin(metadata) | own.get("origin", {})
+    origin = reading.dataset.origin | own.get("origin", {}) | _origin(metadata)
+    # Gymnasium imports whatever stands before a colon in an id, so such an id is dropped.
+    env_id = origin.get("env_id")
+    if not isinstance(env_id, str) or not re.fullmatch(r"[\w./-]+", env_id):
+        origin.pop("env_id", None)
     return replace(reading, dataset=_restored(reading.dataset, own, origin))
 
 
 def _metadata(folder: Path) -> Record:
     if (folder / "metadata.json").is_file():
         try:
-            return _record((folder / "metadata.json").read_text("utf-8-sig"))
+            return _record((folder / "metadata.json").read_bytes())
         except ValueError as error:
             raise InputError(f"metadata.json is cut off or is not JSON ({error})") from error
     import h5py
@@ -80,7 +91,7 @@ def _metadata(folder: Path) -> Record:
 
 
 def _record(value: Any) -> Record:
-    value = json.loads(value) if isinstance(value, str) else value
+    value = json.loads(value) if isinstance(value, str | bytes) else value
     return value if isinstance(value, dict) else {}
 
 
@@ -110,9 +121,7 @@ def _origin(metadata: Record) -> Record:
     low, high = metadata.get("ref_min_score"), metadata.get("ref_max_score")
     if all(isinstance(s, int | float | np.number) and np.isfinite(s) for s in (low, high)):
         origin = {"min_return": float(low), "max_return": float(high)}  # type: ignore[arg-type]
-    env_id = _record(metadata.get("env_spec")).get("id")
-    # Gymnasium imports whatever stands before a colon in an id, so such an id is dropped.
-    if isinstance(env_id, str) and re.fullmatch(r"[\w./-]+", env_id):
+    if env_id := _record(metadata.get("env_spec")).get("id"):
         origin["env_id"] = env_id
     return origin
 
@@ -164,20 +173,22 @@ def _from_arrow(folder: Path) -> Stored:
     from offlens.datasets.sources import data_files
     from offlens.datasets.tables import claim_rows, unnested
 
-    numbered = [f for f in data_files(folder) if f.parent.name.isdecimal() and f.suffix != ".json"]
-    if not numbered:
+    files = [f for f in data_files(folder) if f.parent.name.isdecimal() and f.suffix != ".json"]
+    if not files:
         raise InputError("it has no episodes")
-    files = [file.absolute() for file in numbered]
-    open_all = pl.scan_ipc if files[0].suffix == ".arrow" else pl.scan_parquet
-    names = open_all(files[0], glob=False, hive_partitioning=False).collect_schema().names()
-    scan = open_all(files, glob=False, hive_partitioning=False, include_file_paths="\0file")
-    scan = unnested(scan.select(*filter(has_role, names), "\0file"))
+    opener = pl.scan_ipc if files[0].suffix == ".arrow" else pl.scan_parquet
+    scans = [opener(file.absolute(), glob=False, hive_partitioning=False) for file in files]
+    names = scans[0].collect_schema().names()
+    # File by file, since the columns that are skipped may differ between episodes.
+    scan = pl.concat(
+        part.select(*filter(has_role, names), episode=int(file.parent.name))
+        for file, part in zip(files, scans, strict=True)
+    )
+    scan = unnested(scan)
     claim_rows(scan, Budget())
     frame = scan.collect()
-    paths = frame.drop_in_place("\0file").rle().struct.unnest()
-    numbers = np.array([int(Path(path).parent.name) for path in paths["value"]])
-    numbers, first_files = np.unique(numbers, return_index=True)
-    sizes = np.add.reduceat(paths["len"].to_numpy().astype(np.int64), first_files)
+    runs = frame.drop_in_place("episode").rle().struct.unnest()
+    numbers, sizes = runs["value"], runs["len"].to_numpy().astype(np.int64)
     episodes, stops = [f"episode_{number}" for number in numbers], np.cumsum(sizes)
 
     # The last row pads every column but the observations. One that ends the episode is a step.
@@ -214,5 +225,5 @@ def _decoded(name: str, pictures: Array, options: ReadOptions) -> Array:
     Budget().claim(len(pictures) * first.nbytes, f"{len(pictures):,} images of {first.shape}")
     images = np.empty((len(pictures), *first.shape), np.uint8)
     for index, picture in enumerate(pictures):
-        images[index] = Image.open(io.BytesIO(picture), formats=["JPEG"])
+        images[index] = np.asarray(Image.open(io.BytesIO(picture), formats=["JPEG"]))
     return images

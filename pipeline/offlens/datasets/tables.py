@@ -10,7 +10,7 @@ import polars as pl
 
 from offlens.datasets.assemble import assemble
 from offlens.datasets.cells import MISSING_WORDS, Cells, decimal_mark, refuse_pickled
-from offlens.datasets.columns import Locate
+from offlens.datasets.columns import Array, Locate
 from offlens.datasets.limits import Budget
 from offlens.datasets.options import ReadOptions
 from offlens.datasets.roles import VECTOR_ROLES, Reading, Roles, account_of, assign_roles
@@ -31,6 +31,8 @@ def read_tables(files: Sequence[Path], layout: str, options: ReadOptions) -> Rea
         try:
             scan = _with_folder_keys(_scan(file, layout, options, budget), file, root)
             scan = unnested(scan)
+            if options.columns.get("episode") == ["file"] and "file" not in scan.collect_schema():
+                scan = scan.with_columns(file=len(frames))
             found = [name for name in scan.collect_schema() if name != LINE]
             own_roles = assign_roles(found, options)
             if frames and own_roles != roles:
@@ -62,8 +64,19 @@ def read_tables(files: Sequence[Path], layout: str, options: ReadOptions) -> Rea
     }
     final_rows = None if final is None else final.to_numpy()
     dataset = assemble(columns, options, locate=locate, final_rows=final_rows)
+    settled = {"episode", "step", "start", "next_observation"} & {*roles, *options.columns}
+    if not settled and options.horizon is None and final is None:
+        _refuse_merged_files(dataset.episode_stops, [part.height for part in frames])
     listed = [c for name in names for c in _members(name, frame.columns) or [name]]
     return Reading(dataset, account_of(layout, columns, listed, dataset))
+
+
+def _refuse_merged_files(stops: Array, heights: Sequence[int]) -> None:
+    if set(stops.tolist()) < set(np.cumsum(heights).tolist()) - {0}:
+        raise InputError(
+            "flags occur only where files end, but some files end without one: pass --column "
+            "episode=file if each file is an episode, or --column episode= if episodes run on"
+        )
 
 
 def _scan(file: Path, layout: str, options: ReadOptions, budget: Budget) -> pl.LazyFrame:

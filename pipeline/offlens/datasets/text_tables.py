@@ -1,6 +1,7 @@
 """CSV and JSON files as data frames."""
 
 import csv
+import io
 import json
 import re
 from itertools import islice
@@ -29,6 +30,8 @@ def read_csv(path: Path, options: ReadOptions) -> pl.DataFrame:
     skipped, separator, names = _header(text, options)
     data = text.encode()
     del text
+    body = sum(map(len, islice(io.BytesIO(data), skipped + 1)))
+    mark = _evident_decimal_mark(data, body, separator, options)
 
     def parse(infer_schema: bool) -> pl.DataFrame:
         return pl.read_csv(
@@ -37,12 +40,11 @@ def read_csv(path: Path, options: ReadOptions) -> pl.DataFrame:
             skip_lines=skipped,
             infer_schema=infer_schema,
             infer_schema_length=1000,
+            decimal_comma=mark == ",",
         )
 
     try:
-        # Beside decimal commas, 1.234 may be a thousand and more: cells.py must see its spelling.
-        commas = options.decimal == "," or (separator != "," and b"," in data)
-        frame = parse(infer_schema=not commas)
+        frame = parse(infer_schema=mark is not None)
     except pl.exceptions.PolarsError:
         # Some column is not what its first rows promised: cells.py reads it, or names the cell.
         try:
@@ -53,7 +55,7 @@ def read_csv(path: Path, options: ReadOptions) -> pl.DataFrame:
         raise InputError(f"the header on line {skipped + 1} has a stray quote or line break")
     frame.columns = _unique(names, options)
     texts = [name for name, dtype in frame.schema.items() if dtype == pl.String]
-    frame = frame.with_columns(pl.col(texts).str.strip_chars().replace("", None))
+    frame = frame.with_columns(pl.selectors.string().str.strip_chars().replace("", None))
     filler = pl.all_horizontal(pl.nth(range(frame.width)).is_null())
     if len(texts) == frame.width:  # Files joined with `cat` repeat their header.
         filler |= pl.nth(frame.width - 1).eq_missing(names[-1]) & pl.nth(1).eq_missing(names[1])
@@ -80,9 +82,38 @@ def _header(text: str, options: ReadOptions) -> tuple[int, str, list[str]]:
                 best, best_score = (number, separator, cells), score
         if best_score[0] > 2:
             break
-    if len(best[2]) < 2 or "\0" in text[:4096]:
+    if len(best[2]) < 2 or ("\0" in text[:4096] and not best_score[0]):
         raise InputError("it is not a table with a header, nor in any other known format")
     return best
+
+
+def _evident_decimal_mark(
+    data: bytes, body: int, separator: str, options: ReadOptions
+) -> str | None:
+    """None where cells.py has to see how each number is spelled, which is several times slower."""
+    if separator == ",":
+        return None if options.decimal == "," else "."
+    edge = f"[{re.escape(separator)}\n]"
+
+    def has_cell(number: str) -> bool:
+        cell = re.compile(f'{edge}[ "]*-?(?:{number})[ "]*(?:{edge}|$)'.encode())
+        return cell.search(data, body - 1) is not None
+
+    def has_fraction(mark: str) -> bool:
+        """Unlike 1,234, which may be a thousand and more."""
+        return has_cell(rf"(?:0|\d{{4,}})[{mark}]\d+|\d+[{mark}](?:\d\d?|\d{{4,}})")
+
+    points, commas = (data.find(mark, body) >= 0 for mark in (b".", b","))
+    if commas:
+        return "," if not points and options.decimal != "." and has_fraction(",") else None
+    # Semicolons come from places where a point groups thousands.
+    doubtful = points and separator == ";" and options.decimal is None and not has_fraction(".")
+    if doubtful and has_cell(r"\d{1,3}\.\d{3}"):
+        raise InputError(
+            "a number like 1.234 between semicolons can be read in two ways: "
+            "pass --decimal . or --decimal ,"
+        )
+    return None if options.decimal == "," else "."
 
 
 def _unique(names: list[str], options: ReadOptions) -> list[str]:
