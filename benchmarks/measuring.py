@@ -1,5 +1,6 @@
 """`offlens measure`: start-up, a large file against polars, streaming, and Ctrl-C."""
 
+import compileall
 import signal
 import subprocess
 import sys
@@ -44,6 +45,8 @@ def write_small_files(folder: Path) -> None:
 
 
 def start_up() -> None:
+    # As pip does on installing, and did for numpy and polars; a checkout may have no bytecode.
+    compileall.compile_dir(Path(offlens.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         write_small_files(Path(folder))
         files = {path.name: partial(run, *MEASURE, path) for path in Path(folder).iterdir()}

@@ -89,6 +89,7 @@ def test_every_flipped_byte_and_every_cut_is_refused(tmp_path):
     whole, path = VERSION_1.read_bytes(), tmp_path / "hurt.parquet"
     for at in range(len(whole)):
         for damaged in whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]:
+            path.unlink(missing_ok=True)  # Rewriting in place would wait for the disk.
             path.write_bytes(damaged)
             with pytest.raises(InputError, match=r"hurt\.parquet is .*damaged"):
                 read_dataset(path)

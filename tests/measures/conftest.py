@@ -1,0 +1,1 @@
+from measured import offlens_command as offlens_command
