@@ -108,6 +108,7 @@ AS_PEOPLE_SAVE = {
     "tabs": lambda text: text.replace(",", "\t"),
     "spaces": lambda text: text.replace(",", " , "),
     "decimal commas": european,
+    "whole numbers with a point": lambda text: re.sub(r"\n(\d;\d)", r"\n\1.0", european(text)),
     "thousands": lambda text: re.sub(r";1(\d{3}),", r";1.\1,", european(text)),
     "quoted decimal commas": lambda text: re.sub(r"(-?\d+)\.(\d+)", r'"\1,\2"', text),
     "empty rows": lambda text: text.replace("\n", "\n\n,,,,,,,\n"),
@@ -161,10 +162,16 @@ def test_a_fraction_after_many_whole_numbers(saved, suffix):
 
 
 @pytest.mark.parametrize("cell", ["", "NaN", "inf", "1e39", "#DIV/0!"])
-@pytest.mark.parametrize("column", ["obs_1", "reward", "action"])
+@pytest.mark.parametrize("column", ["obs_1", "reward", "action", "step"])
 def test_a_bad_cell_is_named(saved, column, cell):
     frame = table().with_columns(table()[column].cast(pl.String).scatter(5, cell))
     with pytest.raises(InputError, match=rf"row 5 \(line 7\), column '{column}'"):
+        load(saved(frame))
+
+
+def test_a_stray_id_does_not_become_an_episode(saved):
+    frame = table().with_columns(table()["episode"].cast(pl.String).scatter(0, "n/a"))
+    with pytest.raises(InputError, match="column 'episode': 'n/a'"):
         load(saved(frame))
 
 

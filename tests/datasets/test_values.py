@@ -45,6 +45,13 @@ def test_discrete_actions_map_back(actions):
     assert [dataset.action_space.values[index] for index in dataset.actions] == actions
 
 
+@pytest.mark.parametrize("twin", ["Caf\xe9", "caf\xe9.", "cafe\u0301", "caf\xe9 "])
+def test_two_spellings_of_an_action_need_a_word_from_the_user(twin):
+    with pytest.raises(InputError, match=r"has both.*--action-count 2"):
+        acting(["caf\xe9", twin])
+    assert acting(["caf\xe9", twin], action_count=2).action_space.size == 2
+
+
 def test_a_declared_count_wins():
     dataset = acting([3, 0, 2], action_count=5)
     assert dataset.action_space.values == (0, 1, 2, 3, 4)

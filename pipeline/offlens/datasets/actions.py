@@ -1,5 +1,6 @@
 """From actions as a source stores them to indices or vectors, and the space that explains them."""
 
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -43,6 +44,16 @@ def _words(
     text = next(part for part in parts if part.words is not None).scalars(locate)
     if len(parts) > 1 or options.declared_kind == "continuous":
         raise InputError(f"{locate(0)}, column {text.name!r}: {text.label(0)} is not a number")
+    spellings: dict[str, str] = {}
+    for word in text.words or ():
+        # Single letters are left alone: as keys and chess pieces, b and B differ.
+        bare = unicodedata.normalize("NFKC", word).strip(" \t\0.")
+        other = spellings.setdefault(bare.casefold() if len(bare) > 1 else bare, word)
+        if other != word and options.action_count is None:
+            raise InputError(
+                f"column {text.name!r} has both {other!a} and {word!a}: spell them alike, or pass "
+                f"--action-count {len(text.words or ())} if they are different actions"
+            )
     return _discrete(text.values, list(text.words or ()), options, None)
 
 

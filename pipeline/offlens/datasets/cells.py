@@ -114,6 +114,7 @@ class Cells:
         grouped = cell.str.contains(_GROUPED.format(group=group, mark=self.decimal))
         cell = pl.when(grouped).then(cell.str.replace_all(f"[{group}]", "")).otherwise(cell)
         if self.decimal == ",":
+            cell = cell.str.strip_suffix(".0")
             cell = pl.when(~cell.str.contains(".", literal=True)).then(
                 cell.str.replace(",", ".", literal=True)
             )
@@ -128,8 +129,13 @@ class Cells:
 
     def _from_text(self, text: pl.Series, role: str) -> Column:
         self.refuse(text, text.str.contains("\ufffd"), "is not UTF-8 text: save the file as UTF-8")
+        text = text.str.strip_chars()
+        self.refuse(text, text == "", "is empty")
         if role in ("episode", "stream"):
             numbers = text.cast(pl.Int64, strict=False)
+            if 0 < 2 * numbers.null_count() < len(text):  # Else a stray cell is a new episode.
+                stray = numbers.is_null() & ~text.str.contains(r"^[0-9a-fA-F.+-]+$")
+                self.refuse(text, stray, "is not a number, unlike the other ids")
             distinct = not numbers.has_nulls() and numbers.n_unique() == text.n_unique()
             return self.from_numbers(numbers) if distinct else _words(text)
         if re.match(r"\[|\(.*,[ )]", text[0]):  # An accountant's (1.5) is not a tuple.

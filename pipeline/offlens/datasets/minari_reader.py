@@ -4,6 +4,7 @@ import io
 import json
 import math
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -118,9 +119,10 @@ def _action_space(spaces: dict[str, Record]) -> ActionSpace | None:
 
 def _origin(metadata: Record) -> Record:
     origin: Record = {}
-    low, high = metadata.get("ref_min_score"), metadata.get("ref_max_score")
-    if all(isinstance(s, int | float | np.number) and np.isfinite(s) for s in (low, high)):
-        origin = {"min_return": float(low), "max_return": float(high)}  # type: ignore[arg-type]
+    with suppress(KeyError, TypeError, ValueError):  # No usable scores: there is no TQ from them.
+        low, high = float(metadata["ref_min_score"]), float(metadata["ref_max_score"])
+        if math.isfinite(high - low):
+            origin = {"min_return": low, "max_return": high}
     if env_id := _record(metadata.get("env_spec")).get("id"):
         origin["env_id"] = env_id
     return origin
@@ -177,18 +179,28 @@ def _from_arrow(folder: Path) -> Stored:
     if not files:
         raise InputError("it has no episodes")
     opener = pl.scan_ipc if files[0].suffix == ".arrow" else pl.scan_parquet
-    scans = [opener(file.absolute(), glob=False, hive_partitioning=False) for file in files]
-    names = scans[0].collect_schema().names()
-    # File by file, since the columns that are skipped may differ between episodes.
-    scan = pl.concat(
-        part.select(*filter(has_role, names), episode=int(file.parent.name))
-        for file, part in zip(files, scans, strict=True)
+
+    def scan(group: list[Path]) -> pl.LazyFrame:
+        paths = [file.absolute() for file in group]
+        return opener(paths, glob=False, hive_partitioning=False, include_file_paths="file")
+
+    def collect(group: list[Path]) -> pl.DataFrame:
+        wanted = unnested(scan(group).select(*filter(has_role, names), "file"))
+        claim_rows(wanted, budget)
+        return wanted.collect()
+
+    names, budget = scan(files[:1]).drop("file").collect_schema().names(), Budget()
+    try:
+        frame = collect(files)
+    except (pl.exceptions.SchemaError, pl.exceptions.ColumnNotFoundError):
+        # The skipped columns differ between episodes, which only a file at a time gets past.
+        budget = Budget()
+        frame = pl.concat(collect([file]) for file in files)
+    runs = frame.drop_in_place("file").rle().struct.unnest()
+    numbers, firsts = np.unique(
+        [int(Path(f).parent.name) for f in runs["value"]], return_index=True
     )
-    scan = unnested(scan)
-    claim_rows(scan, Budget())
-    frame = scan.collect()
-    runs = frame.drop_in_place("episode").rle().struct.unnest()
-    numbers, sizes = runs["value"], runs["len"].to_numpy().astype(np.int64)
+    sizes = np.add.reduceat(runs["len"].to_numpy().astype(np.int64), firsts)
     episodes, stops = [f"episode_{number}" for number in numbers], np.cumsum(sizes)
 
     # The last row pads every column but the observations. One that ends the episode is a step.
