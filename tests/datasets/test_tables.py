@@ -202,6 +202,11 @@ def test_actions_as_words(saved):
         assert dataset.actions.tolist() == clean().actions.tolist()
 
 
+def test_both_encodings_of_an_accent_are_one_action(saved):
+    dataset = load(saved("obs,action,done\n1,caf\xe9,0\n2,cafe\u0301,1\n"))
+    assert dataset.action_space.values == ("caf\xe9",)
+
+
 def with_final_rows(ids=(0, 1, 2)):
     finals = pl.DataFrame({"episode": ids, "obs_0": [7.0 + i for i in ids], "obs_1": 0.0})
     return pl.concat([table(), finals], how="diagonal").sort("episode", maintain_order=True)

@@ -147,7 +147,7 @@ class Cells:
                 return self.from_numbers(lowered == "true")
             if role == "action" and not numbers.is_finite().any():
                 refuse_pickled(text)
-                return _words(text)
+                return _words(text.str.normalize("NFC"))  # An accent has two encodings.
             self.refuse(text, numbers.is_null(), "is not a number")
         return self.from_numbers(numbers)
 
