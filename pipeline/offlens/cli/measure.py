@@ -1,5 +1,7 @@
 """offlens measure: what each dataset is like."""
 
+import atexit
+import gc
 import json
 import shutil
 from dataclasses import replace
@@ -61,6 +63,8 @@ def command(
     reading: ReadOptions,
 ) -> None:
     """Measure datasets: returns and TQ, coverage and SACo, entropies."""
+    # Python's last garbage collections take longer than measuring a small file does.
+    atexit.register(gc.freeze)
     discount = 1.0 if discount is None else discount
     check_options(discount=discount, bins=bins)
     shared.checked_range(min_return, max_return)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from offlens.datasets.parquet import open_table
 from offlens.datasets.spaces import DiscreteActions
-from offlens.datasets.stream import Column, StreamedDataset
+from offlens.datasets.stream import RowStream, StreamedDataset
 
 
 def stream_file(path: Path) -> StreamedDataset:
@@ -24,12 +24,12 @@ def stream_file(path: Path) -> StreamedDataset:
         for batch in scan.select(name).collect_batches(chunk_size=2 * header.group_rows):
             yield batch.to_series().drop_nulls()
 
-    def observed(name: str) -> Column:
-        return Column(
+    def observed(name: str) -> RowStream:
+        return RowStream(
             math.prod(header.shape),
             header.dtype,
             values=lambda: (
-                rows for part in parts(name) for rows in Column.of(header.decode(part)).values()
+                rows for part in parts(name) for rows in RowStream.of(header.decode(part)).values()
             ),
             stored=lambda: map(header.stored_rows, parts(name)),
         )
@@ -47,7 +47,7 @@ def stream_file(path: Path) -> StreamedDataset:
         observations=observed("observation"),
         actions=table["action"].to_numpy()
         if discrete
-        else Column(header.action_space.size, np.dtype(float), action_vectors, action_vectors),
+        else RowStream(header.action_space.size, np.dtype(float), action_vectors, action_vectors),
         rewards=table["reward"].to_numpy() if "reward" in table else None,
         episode_stops=last_rows.to_numpy().astype(np.int64) + 1,
         endings=table["ending"].drop_nulls().to_numpy(),

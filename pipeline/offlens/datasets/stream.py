@@ -18,7 +18,7 @@ _HASHING_BATCH = 1 << 27  # Values; enough to occupy every core, yet Ctrl-C is h
 
 
 @dataclass(frozen=True)
-class Column:
+class RowStream:
     """Rows of equal width, which can be gone through again and again."""
 
     width: int
@@ -27,7 +27,7 @@ class Column:
     stored: Batches  # The same rows in their cheapest form, only good for telling them apart.
 
     @classmethod
-    def of(cls, array: NDArray[Any]) -> "Column":
+    def of(cls, array: NDArray[Any]) -> "RowStream":
         width = math.prod(array.shape[1:])
         return cls(
             width,
@@ -39,14 +39,14 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class StreamedDataset:
-    """A Dataset's fields, with a Column in place of each wide array."""
+    """A Dataset's fields, with a RowStream in place of each wide array."""
 
-    observations: Column
-    actions: Column | NDArray[np.uint32]  # Continuous, or indices.
+    observations: RowStream
+    actions: RowStream | NDArray[np.uint32]  # Continuous, or indices.
     rewards: NDArray[np.float64] | None
     episode_stops: NDArray[np.int64]
     endings: NDArray[np.uint8]
-    final_observations: Column  # Only of the episodes that have one.
+    final_observations: RowStream  # Only of the episodes that have one.
     has_final: NDArray[np.bool_]
     action_space: ActionSpace
     shape: tuple[int, ...]  # Of one observation.
@@ -64,12 +64,12 @@ def streamed(dataset: Dataset | StreamedDataset) -> StreamedDataset:
     discrete = isinstance(dataset.action_space, DiscreteActions)
     finals = dataset.final_observations[dataset.has_final]
     return StreamedDataset(
-        observations=Column.of(dataset.observations),
-        actions=dataset.actions.astype(np.uint32) if discrete else Column.of(dataset.actions),
+        observations=RowStream.of(dataset.observations),
+        actions=dataset.actions.astype(np.uint32) if discrete else RowStream.of(dataset.actions),
         rewards=dataset.rewards,
         episode_stops=dataset.episode_stops,
         endings=dataset.endings,
-        final_observations=Column.of(finals.astype(dataset.observations.dtype, copy=False)),
+        final_observations=RowStream.of(finals.astype(dataset.observations.dtype, copy=False)),
         has_final=dataset.has_final,
         action_space=dataset.action_space,
         shape=dataset.observations.shape[1:],

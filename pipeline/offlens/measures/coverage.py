@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offlens.datasets.dataset import Ending
-from offlens.datasets.stream import Column, StreamedDataset
+from offlens.datasets.stream import RowStream, StreamedDataset
 from offlens.measures import _core
 from offlens.measures.fitting import fit_grid
 from offlens.measures.keys import label_rows
@@ -45,7 +45,7 @@ class Coverage:
     def of(cls, dataset: StreamedDataset, resolution: Resolution) -> "Coverage":
         states, successors = label_states(dataset, resolution)
         actions = dataset.actions
-        if isinstance(actions, Column):
+        if isinstance(actions, RowStream):
             actions = label_rows(quantised(actions, resolution.actions))
         return cls(*_core.tally_steps(states, actions, successors, _reward_levels(dataset)))
 
@@ -75,7 +75,7 @@ def _reward_levels(dataset: StreamedDataset) -> NDArray[np.float64] | None:
     if dataset.rewards is None:
         return None
     rewards = np.ascontiguousarray(dataset.rewards, np.float64)
-    column = Column.of(rewards)
+    column = RowStream.of(rewards)
     grid = fit_grid(column, REWARD_EDGES)
     return rewards if isinstance(grid, Exact) else np.vstack([*quantised(column, grid)]).ravel()
 

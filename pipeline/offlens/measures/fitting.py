@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from offlens.datasets.stream import Column, StreamedDataset
+from offlens.datasets.stream import RowStream, StreamedDataset
 from offlens.measures.keys import count_unique, label_rows
 from offlens.measures.resolution import AxisGrid, Exact, Lattice, Precision, Quantiser, Resolution
 
@@ -26,7 +26,7 @@ _NORMAL_CENTRAL_98 = 4.6527  # Standard deviations from a normal's 1st percentil
 def fit_resolution(reference: StreamedDataset, bins: int | None) -> Resolution:
     observations = _fit(reference.observations, reference.steps, bins, OBSERVATION_AXES)
     actions: Quantiser = Exact()
-    if isinstance(reference.actions, Column):
+    if isinstance(reference.actions, RowStream):
         actions = _fit(reference.actions, reference.steps, bins, ACTION_AXES)
     if isinstance(observations, Lattice) or isinstance(actions, Lattice):
         cell = _finest_unsaturated_cell(reference, observations, actions)
@@ -37,7 +37,7 @@ def fit_resolution(reference: StreamedDataset, bins: int | None) -> Resolution:
     return Resolution(observations, actions)
 
 
-def fit_grid(column: Column, edges: int) -> Exact | AxisGrid:
+def fit_grid(column: RowStream, edges: int) -> Exact | AxisGrid:
     if column.dtype.kind != "f" or all((rows == np.rint(rows)).all() for rows in column.values()):
         return Exact()
     low, high = np.full(column.width, np.inf), np.full(column.width, -np.inf)
@@ -52,7 +52,7 @@ def fit_grid(column: Column, edges: int) -> Exact | AxisGrid:
     )
 
 
-def _fit(column: Column, steps: int, bins: int | None, axes: int) -> Quantiser:
+def _fit(column: RowStream, steps: int, bins: int | None, axes: int) -> Quantiser:
     grid = fit_grid(column, bins or 2)
     if bins or isinstance(grid, Exact):
         return grid
@@ -70,7 +70,7 @@ def _finest_unsaturated_cell(
     reference: StreamedDataset, observations: Quantiser, actions: Quantiser
 ) -> float:
     taken = reference.actions
-    columns = reference.observations, taken if isinstance(taken, Column) else Column.of(taken)
+    columns = reference.observations, taken if isinstance(taken, RowStream) else RowStream.of(taken)
     positions, labels = [], []
     for column, part in zip(columns, (observations, actions), strict=True):
         if isinstance(part, Lattice):
