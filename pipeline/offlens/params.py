@@ -7,50 +7,14 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from offlens.agents.plans import DEFAULT_DISCOUNT, Online, Schemes, Training
-from offlens.envs.making import EnvSpec
+from offlens.agents.environments import KNOWN_ENVIRONMENTS, Environment, Overrides
+from offlens.agents.plans import Online, Schemes, Training
 from offlens.errors import InputError
-from offlens.learning.encoding import Kind
 from offlens.learning.settings import Settings
 from offlens.records import Record, Share, parse
 
 # Names become folders, stage names and words of a command.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,63}$")]
-Overrides = Annotated[dict[str, Any], Field(default_factory=dict)]
-
-# The study's environments. An entry in params.yaml with one of these names starts from here.
-KNOWN_ENVIRONMENTS: dict[str, dict[str, Any]] = {
-    "cartpole": {"id": "CartPole-v1", "discount": 0.95},
-    "mountaincar": {"id": "MountainCar-v0"},
-    # MiniGrid's object ids: wall 2, ball 6, goal 8, lava 9.
-    "lavagap": {
-        "id": "MiniGrid-LavaGapS7-v0",
-        "actions": 3,
-        "discount": 0.95,
-        "categories": [2, 8, 9],
-    },
-    "dynamic_obstacles": {
-        "id": "MiniGrid-Dynamic-Obstacles-8x8-v0",
-        "discount": 0.95,
-        "categories": [2, 6, 8],
-    },
-    "breakout": {"id": "MinAtar/Breakout-v0", "steps": 2_000_000},
-    "space_invaders": {"id": "MinAtar/SpaceInvaders-v0", "steps": 2_000_000},
-    "pendulum": {"id": "Pendulum-v1"},
-}
-
-
-class Environment(EnvSpec):
-    discount: Share = DEFAULT_DISCOUNT
-    steps: int = Field(default=100_000, ge=10, le=100_000_000)
-    encoding: Kind | None = None
-    categories: tuple[int, ...] = ()
-    online: Overrides
-    train: Overrides
-
-    @property
-    def spec(self) -> EnvSpec:
-        return EnvSpec(**self.model_dump(include=set(EnvSpec.model_fields)))
 
 
 class OwnDataset(Record):

@@ -14,7 +14,6 @@ from offlens.learning.settings import Settings
 from offlens.records import Record, Share, parse
 
 SCHEMES = ("random", "expert", "mixed", "noisy", "replay")
-DEFAULT_DISCOUNT = 0.99
 MAX_MEMBERS = 100_000
 
 
@@ -37,7 +36,9 @@ class Online(Settings):
 class Schemes(Record):
     noise: Share = 0.2
     expert_share: float = Field(default=0.2, gt=0, lt=1)
-    check_episodes: int = Field(default=50, ge=2)  # Fresh episodes on which the agent must beat random.
+    check_episodes: int = Field(
+        default=50, ge=2
+    )  # Fresh episodes on which the agent must beat random.
 
 
 class Collection(Record):

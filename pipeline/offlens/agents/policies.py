@@ -44,13 +44,14 @@ class Actor:
 
     @torch.inference_mode()
     def choose(self, observations: Array, luck: Array) -> Array:
+        """With no `luck`, a policy that samples takes its likeliest action."""
         shaped = observations.reshape(*luck.shape[:2], *self.encoding.shape)
         outputs = self.outputs(as_tensor(shaped)).cpu().numpy()
         if not isinstance(self.space, DiscreteActions):
             low, high = np.array(self.space.low), np.array(self.space.high)
             # A member that has just diverged must not break the environment for the others.
             return np.clip(low + (np.nan_to_num(outputs) + 1) / 2 * (high - low), low, high)
-        if self.algorithm.samples:
+        if self.algorithm.samples and luck.size:
             return np.array(self.space.values)[(outputs.cumsum(-1)[..., :-1] <= luck).sum(-1)]
         return np.array(self.space.values)[outputs.argmax(-1)]
 

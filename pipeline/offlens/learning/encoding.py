@@ -75,7 +75,8 @@ def as_tensor(array: NDArray[Any]) -> Tensor:
 
 
 def rescale(features: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
-    """Network inputs in float32. Booleans are always fed as they are."""
-    if features.dtype == torch.bool:
-        return features.view(torch.uint8).float()
+    """Network inputs, in float32."""
+    if features.dtype in (torch.bool, torch.uint8):
+        # Small whole numbers need no float64, and images are where the time goes.
+        return features.view(torch.uint8).float().sub_(shift.float()).mul_(scale.float())
     return ((features - shift) * scale).float()

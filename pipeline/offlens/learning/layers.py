@@ -32,6 +32,10 @@ class Layer:
             self.working_bias.copy_(self.bias)
 
 
+# Per hidden layer: the layer, its delta and its inputs.
+Passes = list[tuple[Layer, Tensor, Tensor]]
+
+
 class Kernels:
     """Activations are [members, batch, width]; a delta is the gradient before the SELU."""
 
@@ -57,7 +61,13 @@ class Kernels:
         """The delta of the layer below, whose outputs were `inputs`."""
         return self.through_selu(torch.bmm(delta, layer.working_weight), inputs)
 
-    def learn(self, layer: Layer, delta: Tensor, inputs: Tensor, adam: Adam) -> None:
-        gradients = [torch.bmm(delta.mT, inputs).float(), delta.sum(1, keepdim=True).float()]
-        adam.apply([layer.weight, layer.bias], gradients, layer.moments)
-        layer.refresh()
+    def learn(self, head: Layer, head_gradients: list[Tensor], passes: Passes, adam: Adam) -> None:
+        """One Adam step for a whole network."""
+        layers, gradients = [head], list(head_gradients)
+        for layer, delta, inputs in passes:
+            layers.append(layer)
+            gradients += [torch.bmm(delta.mT, inputs).float(), delta.sum(1, keepdim=True).float()]
+        tensors = [tensor for layer in layers for tensor in (layer.weight, layer.bias)]
+        adam.apply(tensors, gradients, [pair for layer in layers for pair in layer.moments])
+        for layer in layers:
+            layer.refresh()

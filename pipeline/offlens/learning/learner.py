@@ -68,7 +68,7 @@ class Learner:
         with torch.enable_grad():
             losses = self.algorithm.loss(self.networks, batch, self.options)
             losses.sum().backward()
-        self._loss_sums += losses.detach() * 0  # Stays zero until a loss is not finite.
+        self._loss_sums.add_(losses.detach(), alpha=1e-30)  # Finite for as long as the losses are.
         for network in self.networks.values():
             network.learn()
         self._move_targets("soft", self.settings.target_rate)
@@ -84,7 +84,7 @@ class Learner:
             network.adam.rates.copy_(torch.tensor(self._rates) * share)
 
     def diverged(self) -> list[bool]:
-        return self._loss_sums.isnan().tolist()
+        return (~self._loss_sums.isfinite()).tolist()
 
     def weights(self) -> dict[str, Tensor]:
         """A copy on the host."""

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from offlens.learning.adam import Adam
-from offlens.learning.layers import Kernels, Layer
+from offlens.learning.layers import Kernels, Layer, Passes
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class LearningNetwork(Network):
     ) -> None:
         super().__init__(tensors, dtype, kernels)
         self.adam = adam
-        self.passes: list[list[tuple[Tensor, Tensor]]] = []
+        self.passes: list[Passes] = []
         for layer in [*self.hidden, self.head]:
             for tensor in (layer.weight, layer.bias):
                 layer.moments.append((torch.zeros_like(tensor), torch.zeros_like(tensor)))
@@ -119,13 +119,13 @@ class LearningNetwork(Network):
         if weight.grad is None or bias.grad is None:
             return
         self.adam.steps += 1
-        self.adam.apply([weight, bias], [weight.grad, bias.grad], self.head.moments)
-        for layer, *uses in zip(reversed(self.hidden), *self.passes, strict=True):
-            delta, inputs = (
-                torch.cat(parts, 1) if len(parts) > 1 else parts[0]
-                for parts in zip(*uses, strict=True)
-            )
-            self.kernels.learn(layer, delta, inputs, self.adam)
+        passes = self.passes[0]
+        if len(self.passes) > 1:  # The loss used this network more than once.
+            passes = [
+                (uses[0][0], *(torch.cat([use[part] for use in uses], 1) for part in (1, 2)))  # type: ignore[misc]
+                for uses in zip(*self.passes, strict=True)
+            ]
+        self.kernels.learn(self.head, [weight.grad, bias.grad], passes, self.adam)
         weight.grad = bias.grad = None
         self.passes.clear()
 
@@ -148,28 +148,29 @@ class _Backpropagation(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor, network: Network) -> Tensor:
         activations = network.activations(inputs)
-        features = activations[-1].float()
         ctx.network = network
-        ctx.save_for_backward(weight, features, *activations)
-        return _read_out(features, weight, bias)
+        ctx.save_for_backward(weight, *activations)
+        return _read_out(activations[-1].float(), weight, bias)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         network, kernels = ctx.network, ctx.network.kernels
-        weight, features, *activations = ctx.saved_tensors
+        weight, *activations = ctx.saved_tensors
         wants_inputs, learns = ctx.needs_input_grad[:2]
-        below = torch.bmm(gradient, weight)
-        deltas = []
+        head_delta = gradient.to(network.dtype)
+        below = torch.bmm(head_delta, weight.to(network.dtype))
+        passes = []
         if network.hidden:
-            delta = kernels.through_selu(below.to(network.dtype), activations[-1])
-            for depth in reversed(range(len(network.hidden))):
-                deltas.append((delta, activations[depth]))
+            delta = kernels.through_selu(below, activations[-1])
+            for depth, layer in reversed(list(enumerate(network.hidden))):
+                passes.append((layer, delta, activations[depth]))
                 if depth:
-                    delta = kernels.backward(network.hidden[depth], delta, activations[depth])
-            if wants_inputs:
-                below = torch.bmm(delta, network.hidden[0].working_weight)
+                    delta = kernels.backward(layer, delta, activations[depth])
+                elif wants_inputs:
+                    below = torch.bmm(delta, layer.working_weight)
         to_inputs = below if wants_inputs else None
         if not learns:
             return to_inputs, None, None, None
-        network.passes.append(deltas)
-        return to_inputs, torch.bmm(gradient.mT, features), gradient.sum(1, keepdim=True), None
+        network.passes.append(passes)
+        to_weight = torch.bmm(head_delta.mT, activations[-1])
+        return to_inputs, to_weight, gradient.sum(1, keepdim=True), None

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from offlens import report, workers
+from offlens.agents.environments import DEFAULT_DISCOUNT, Environment, named_environment
 from offlens.agents.fitting import describe_env, in_env_terms, plain_encoding
 from offlens.agents.offline import Job
-from offlens.agents.plans import DEFAULT_DISCOUNT, SCHEMES, Collection, Training, sweep
+from offlens.agents.plans import SCHEMES, Collection, Training, sweep
 from offlens.algorithms import algorithm_module, find_algorithm, misfit
 from offlens.datasets.load import load, source_files
 from offlens.datasets.options import ReadOptions
@@ -24,7 +25,7 @@ from offlens.files import atomic, write_json
 from offlens.learning.devices import choose_device
 from offlens.learning.settings import Settings
 from offlens.measures._core import SOURCE_FINGERPRINT
-from offlens.params import Environment, OwnDataset, Params, read_params
+from offlens.params import OwnDataset, Params, read_params
 from offlens.records import parse, unknown
 from offlens.seeding import derive_seed
 from offlens.stages import layout
@@ -130,7 +131,7 @@ def _own_dataset_plans(params: Params, name: str, own: OwnDataset) -> Plans:
         dataset = load(own.path, ReadOptions.from_json(own.read))
         encoding = plain_encoding(dataset)
         if own.env is not None:
-            entry = params.environments.get(own.env) or Environment(id=own.env, online={}, train={})
+            entry = params.environments.get(own.env) or named_environment(own.env)
             dataset = in_env_terms(dataset, entry.spec)
             encoding, _ = describe_env(entry.spec, entry.encoding, entry.categories)
     env = entry and entry.spec
