@@ -63,7 +63,8 @@ def command(
     reading: ReadOptions,
 ) -> None:
     """Measure datasets: returns and TQ, coverage and SACo, entropies."""
-    # Python's last garbage collections take longer than measuring a small file does.
+    # Collecting garbage during imports and at exit takes longer than measuring a small file.
+    gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     discount = 1.0 if discount is None else discount
     check_options(discount=discount, bins=bins)

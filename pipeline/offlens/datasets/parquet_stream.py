@@ -21,8 +21,10 @@ def stream_file(path: Path) -> StreamedDataset:
     discrete = isinstance(header.action_space, DiscreteActions)
 
     def parts(name: str) -> Iterator[pl.Series]:
-        for batch in scan.select(name).collect_batches(chunk_size=2 * header.group_rows):
-            yield batch.to_series().drop_nulls()
+        present = scan.select(pl.col(name).drop_nulls())
+        return (
+            batch.to_series() for batch in present.collect_batches(chunk_size=header.group_rows)
+        )
 
     def observed(name: str) -> RowStream:
         return RowStream(
