@@ -128,7 +128,7 @@ def _train_cohort(job: Job, device: torch.device, scratch: Path | None, cohort: 
     training = job.training
     members = [member for member, _ in cohort.members]
     datasets = _datasets([source for _, source in cohort.members])
-    learner, untrained = _assemble(job, device, members, datasets)
+    learner, untrained = assemble(job, device, members, datasets)
     seeds = [member.stream for member in members]
     selector = job.env and Selector(job.env, seeds, training.episodes, device.type != "cpu")
     moments = checkpoints_at(training.updates, training.evaluations) if selector else []
@@ -189,7 +189,7 @@ def _datasets(sources: Sequence[Source]) -> list[Dataset]:
     return [loaded[source.data] for source in sources]
 
 
-def _assemble(
+def assemble(
     job: Job, device: torch.device, members: Sequence[Member], datasets: Sequence[Dataset]
 ) -> tuple[Learner, Policies]:
     """The learner, and its policies with their input scaling but no weights yet."""

@@ -96,9 +96,7 @@ def command(
         **training,
     )
     count = len(best.card.members)
-    print(
-        f"{out} holds {count} {'policy' if count == 1 else 'policies'}; score with: offlens evaluate"
-    )
+    print(f"{out} holds {count} {'policy' if count == 1 else 'policies'}")
 
 
 def _value(text: str) -> Any:

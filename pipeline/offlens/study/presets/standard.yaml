@@ -41,5 +41,5 @@ online:
   evaluations: 20
 
 measure: {bins: 100}
-train: {seeds: 1, updates: 10000, target_period: 50, evaluations: 8, episodes: 10}
+train: {seeds: 1, updates: 15000, target_period: 50, evaluations: 8, episodes: 10}
 evaluate: {episodes: 30}

@@ -1,0 +1,60 @@
+# Needs only Python 3.11 or newer, Rust and git. Everything else goes into .venv/.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+INSTALL := "$(BIN)/uv" pip install --quiet --compile-bytecode --python "$(BIN)/python" -c constraints.txt
+RUST := $(wildcard measures_rs/Cargo.* measures_rs/*.rs measures_rs/src/*.rs)
+export PATH := $(BIN):$(PATH)
+export VIRTUAL_ENV := $(CURDIR)/.venv
+
+.PHONY: run test lint bench gpu-check setup
+
+run: setup .git
+	"$(BIN)/dvc" repro
+	@echo "The report is at $(CURDIR)/report/index.html"
+
+test: setup .venv/.dev
+	cargo test --quiet --locked --manifest-path measures_rs/Cargo.toml
+	"$(BIN)/pytest" --quiet --numprocesses 2 --dist worksteal
+
+lint: setup .venv/.dev
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	cargo fmt --check --manifest-path measures_rs/Cargo.toml
+	cargo clippy --quiet --locked --all-targets --all-features --manifest-path measures_rs/Cargo.toml -- -D warnings
+
+bench: setup .venv/.bench
+	"$(BIN)/python" benchmarks/run_all.py
+
+gpu-check: setup .venv/.dev .venv/.bench
+	OFFLENS_DEVICE=cuda "$(BIN)/python" benchmarks/gpu_check.py
+
+setup: .venv/.core
+
+.venv/.uv:
+	$(PYTHON) -m venv .venv
+	"$(BIN)/python" -m pip install --quiet -c constraints.txt uv
+	touch $@
+
+.venv/.study: .venv/.uv pyproject.toml constraints.txt
+	$(INSTALL) -r pyproject.toml --extra study maturin
+	touch $@
+
+.venv/.core: .venv/.study $(RUST)
+	"$(BIN)/maturin" develop --quiet --release --locked --uv
+	touch $@
+
+.venv/.dev: .venv/.study
+	$(INSTALL) -r pyproject.toml --all-extras --group dev
+	touch $@
+
+# d3rlpy pins an old Gymnasium, so it gets an environment of its own.
+.venv/.bench: .venv/.dev
+	$(INSTALL) --group bench
+	"$(BIN)/uv" venv --quiet --allow-existing --python "$(BIN)/python" .venv/d3rlpy
+	"$(BIN)/uv" pip install --quiet --python .venv/d3rlpy d3rlpy==2.8.1
+	touch $@
+
+# DVC needs a repository, which a zip download lacks.
+.git:
+	git init --quiet

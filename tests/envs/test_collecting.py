@@ -1,0 +1,105 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from offlens import OfflensError
+from offlens.agents.collecting import beats, collect, dataset_path
+from offlens.agents.environments import KNOWN_ENVIRONMENTS, named_environment
+from offlens.agents.fitting import describe_env
+from offlens.agents.plans import SCHEMES, Collection, Online, Schemes
+from offlens.datasets.dataset import Ending
+from offlens.datasets.parquet import read_dataset
+from offlens.datasets.spaces import DiscreteActions
+from offlens.envs.making import FALLBACK_TIME_LIMIT, EnvSpec, make_env
+from offlens.envs.playing import episode_returns, record, uniform_behaviour
+
+STEPS = 200
+OTHERS = ["Acrobot-v1", "FrozenLake-v1", "Blackjack-v1", "MountainCarContinuous-v0"]
+GAMES = [f"MinAtar/{game}-v0" for game in ("Asterix", "Freeway", "Seaquest")]
+
+
+@pytest.mark.parametrize("name", [*KNOWN_ENVIRONMENTS, *OTHERS, *GAMES])
+def test_recorded_transitions_replay_exactly_in_a_new_environment(name, tmp_path):
+    entry = named_environment(name)
+    spec = entry.spec.model_copy(update={"max_episode_steps": 30})
+    online = Online(hidden=(8,), copies=2, steps_per_update=20, evaluations=1, episodes=1)
+    encoding, _ = describe_env(spec, None, entry.categories)
+    plan = Collection(
+        name="test",
+        env=spec,
+        encoding=encoding,
+        discount=0.9,
+        steps=STEPS,
+        run_seeds=(0,),
+        online=online,
+        schemes=Schemes(check_episodes=2),
+    )
+    collect(plan, tmp_path)
+
+    for scheme in SCHEMES:
+        dataset = read_dataset(dataset_path(tmp_path, 0, scheme))
+        assert dataset.steps == STEPS
+        seeds = [
+            part["first"] + at
+            for part in dataset.origin["episode_seeds"]
+            for at in range(part["count"])
+        ]
+        assert len(seeds) == len(dataset.endings) > 2
+        for episode, seed in enumerate(seeds):
+            env, stop = make_env(spec), dataset.episode_stops[episode]
+            observation, over = env.reset(seed=seed)[0], False
+            for row in range(stop - dataset.episode_lengths[episode], stop):
+                assert not over
+                np.testing.assert_array_equal(dataset.observations[row], observation)
+                observation, reward, terminated, truncated, _ = env.step(dataset.actions[row])
+                over = terminated or truncated
+                assert dataset.rewards[row] == reward
+            np.testing.assert_array_equal(dataset.final_observations[episode], observation)
+            ending = Ending.TERMINATED if terminated else Ending.TRUNCATED if over else Ending.CUT
+            assert dataset.endings[episode] == ending
+
+    random, expert, mixed = (read_dataset(dataset_path(tmp_path, 0, own)) for own in SCHEMES[:3])
+    np.testing.assert_array_equal(
+        mixed.actions, np.concatenate([random.actions[:160], expert.actions[:40]])
+    )
+
+
+def test_lanes_change_nothing_and_favour_no_episode():
+    spec, behaviour = EnvSpec(id="CartPole-v1"), uniform_behaviour(DiscreteActions((0, 1)))
+    few, many = record(spec, behaviour, 5, 500), record(spec, behaviour, 5, 20_000)
+    assert [episode.seed for episode in many] == list(range(5, 5 + len(many)))
+    assert [episode.actions for episode in few] == [own.actions for own in many[: len(few)]]
+    returns = episode_returns(spec, behaviour, [range(5, 305), range(0), range(7, 9)])
+    assert returns == [[own.total for own in part] for part in (many[:300], [], many[2:4])]
+
+
+class Endless(gym.Env):
+    observation_space = action_space = gym.spaces.Discrete(2)
+
+    def __init__(self, broken=False):
+        self.broken = broken
+
+    def reset(self, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        return 0, 1 / (not self.broken), False, False, {}
+
+
+gym.register("Endless-v0", Endless)
+
+
+def test_an_endless_episode_is_truncated_and_a_broken_environment_named():
+    behaviour = uniform_behaviour(DiscreteActions((0, 1)))
+    assert episode_returns(EnvSpec(id="Endless-v0"), behaviour, [range(1)]) == [
+        [FALLBACK_TIME_LIMIT]
+    ]
+    with pytest.raises(OfflensError, match="Endless-v0 failed: ZeroDivisionError"):
+        episode_returns(EnvSpec(id="Endless-v0", kwargs={"broken": True}), behaviour, [range(1)])
+
+
+def test_an_agent_must_beat_random_by_three_standard_errors():
+    baseline = [0, 2, 0, 2]  # With the same spread, the difference has an error of 0.816.
+    assert beats([value + 2.5 for value in baseline], baseline)
+    assert not beats([value + 2.4 for value in baseline], baseline)
+    assert not beats([-200, -200], [-200, -200])
