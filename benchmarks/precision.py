@@ -40,7 +40,8 @@ def print_row(label: str, full: np.ndarray, half: np.ndarray) -> None:
     gain = half - full
     margin = 1.96 * gain.std(0, ddof=1) / np.sqrt(len(gain))
     cells = [
-        f"{full[:, at].mean():.3f} | {half[:, at].mean():.3f} | {gain[:, at].mean():+.3f} ± {margin[at]:.3f}"
+        f"{full[:, at].mean():.3f} | {half[:, at].mean():.3f} | "
+        f"{gain[:, at].mean():+.3f} ± {margin[at]:.3f}"
         for at in range(2)
     ]
     print(f"| {label} | {len(gain)} | {' | '.join(cells)} |", flush=True)

@@ -11,7 +11,7 @@ from offlens.agents.environments import KNOWN_ENVIRONMENTS, Environment, Overrid
 from offlens.agents.plans import Online, Schemes, Training
 from offlens.errors import InputError
 from offlens.learning.settings import Settings
-from offlens.records import Record, Share, parse
+from offlens.records import Record, Share, parse, unknown
 
 # Names become folders, stage names and words of a command.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,63}$")]
@@ -85,4 +85,7 @@ def read_params(path: Path) -> Params:
         for name, entry in values["environments"].items():
             if entry is None or isinstance(entry, dict):
                 values["environments"][name] = KNOWN_ENVIRONMENTS.get(name, {}) | (entry or {})
+                if "id" not in values["environments"][name]:
+                    hint = unknown("environment", str(name), [*KNOWN_ENVIRONMENTS])
+                    raise InputError(f"environments.{name}: {hint} (any other needs an id)")
     return parse(Params, values)

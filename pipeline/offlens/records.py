@@ -22,7 +22,7 @@ def parse(kind: type[R], values: Any, where: str = "") -> R:
     """Validate plain values. `where` is the dotted path at which the user wrote them."""
     try:
         # Strict JSON rules take a list for a tuple and 1 for 1.0, but never `true` or "5" for 5.
-        return kind.model_validate_json(json.dumps(values, default=_plain), strict=True)
+        return kind.model_validate_json(json.dumps(_plain(values), default=str), strict=True)
     except ValidationError as error:
         problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
     keys = [str(key) for key in problem["loc"]]
@@ -42,7 +42,18 @@ def unknown(what: str, name: str, known: list[str]) -> str:
 
 
 def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _plain(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(entry) for entry in value]
+    # People write counts as 1e5. A float field takes the whole number just as well.
+    return (
+        int(value)
+        if isinstance(value, float) and value.is_integer() and abs(value) < 1e15
+        else value
+    )
 
 
 def _fields_at(kind: Any, keys: list[str]) -> list[str]:

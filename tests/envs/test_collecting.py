@@ -13,7 +13,7 @@ from offlens.datasets.spaces import DiscreteActions
 from offlens.envs.making import FALLBACK_TIME_LIMIT, EnvSpec, make_env
 from offlens.envs.playing import episode_returns, record, uniform_behaviour
 
-STEPS = 200
+STEPS = 250
 OTHERS = ["Acrobot-v1", "FrozenLake-v1", "Blackjack-v1", "MountainCarContinuous-v0"]
 GAMES = [f"MinAtar/{game}-v0" for game in ("Asterix", "Freeway", "Seaquest")]
 
@@ -60,7 +60,7 @@ def test_recorded_transitions_replay_exactly_in_a_new_environment(name, tmp_path
 
     random, expert, mixed = (read_dataset(dataset_path(tmp_path, 0, own)) for own in SCHEMES[:3])
     np.testing.assert_array_equal(
-        mixed.actions, np.concatenate([random.actions[:160], expert.actions[:40]])
+        mixed.actions, np.concatenate([random.actions[:200], expert.actions[:50]])
     )
 
 

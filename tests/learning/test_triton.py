@@ -48,16 +48,15 @@ from triton.backends.compiler import GPUTarget
 from offlens.learning import triton_layers as layers
 
 LOW = {"inputs", "outputs", "delta", "below", "working_weight", "working_bias"}
-for kernel, largest in (layers.forward_kernel, 128), (layers.backward_kernel, 128), (layers.learn_kernel, 64):
-    tiles = layers.tiling(128, 256, 100, largest)
+for kernel in layers.forward_kernel, layers.backward_kernel, layers.learn_kernel:
+    tiles = layers.tiling(128, 256, 100, 64 if kernel is layers.learn_kernel else 128)
     options = {"num_warps": tiles.pop("num_warps")}
     values = {"BATCH": 128, "IN": 100, "OUT": 256, "COPY": True} | tiles
     constants = {name: values[name] for name in kernel.arg_names if name in values}
     low = LOW if kernel is layers.learn_kernel else kernel.arg_names
-    types = {
-        name: "constexpr" if name in values else "i32" if "stride" in name else "*bf16" if name in low else "*fp32"
-        for name in kernel.arg_names
-    }
+    types = {name: "*bf16" if name in low else "*fp32" for name in kernel.arg_names}
+    types |= {name: "i32" for name in types if "stride" in name}
+    types |= dict.fromkeys(constants, "constexpr")
     source = triton.compiler.ASTSource(kernel, types, constants)
     print("mma" in triton.compile(source, GPUTarget("cuda", 90, 32), options).asm["ptx"])
 """

@@ -42,7 +42,7 @@ class Actor:
         """How many uniform numbers `choose` needs per observation."""
         return int(self.algorithm.samples)
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def choose(self, observations: Array, luck: Array) -> Array:
         """With no `luck`, a policy that samples takes its likeliest action."""
         shaped = observations.reshape(*luck.shape[:2], *self.encoding.shape)

@@ -57,6 +57,9 @@ def tuned_torch(threads: int) -> Iterator[None]:
     torch.backends.cuda.matmul.fp32_precision = "tf32"
     # Adam's moments for a unit that is never active decay into denormals, which are slow.
     torch.set_flush_denormal(True)
+    # glibc gives large blocks back to the system, and every update would then page its
+    # activations in anew. Once it has seen a block freed, it keeps blocks up to that size.
+    torch.empty(31 << 20, dtype=torch.uint8)
     try:
         yield
     finally:

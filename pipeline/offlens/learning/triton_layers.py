@@ -33,6 +33,14 @@ def _load(base, rows, columns, row_stride, column_stride, height, width):
 
 
 @triton.jit
+def _store(pointers, tile, inside):
+    if _INTERPRETED and pointers.dtype.element_ty == tl.bfloat16:
+        # A GPU rounds to the nearest bfloat16, but the interpreter would cut the rest off.
+        tile = (tile.to(tl.int32, bitcast=True) + 0x8000).to(tl.float32, bitcast=True)
+    tl.store(pointers, tile, inside)
+
+
+@triton.jit
 def _tile(TILE_ROWS: tl.constexpr, TILE_COLUMNS: tl.constexpr):
     """This program's member, rows and columns."""
     rows = tl.program_id(1) * TILE_ROWS + tl.arange(0, TILE_ROWS)
@@ -58,7 +66,7 @@ def forward_kernel(
         total > 0, _SCALE * total, _FLOOR * (tl.exp(tl.minimum(total, 0, tl.PropagateNan.ALL)) - 1)
     )
     places = (member * BATCH + rows[:, None]) * OUT + units[None, :]
-    tl.store(outputs + places, total, (rows[:, None] < BATCH) & (units[None, :] < OUT))
+    _store(outputs + places, total, (rows[:, None] < BATCH) & (units[None, :] < OUT))
 
 
 @triton.jit
@@ -77,7 +85,7 @@ def backward_kernel(
     active = _load(inputs + member * BATCH * IN, rows, units, IN, 1, BATCH, IN).to(tl.float32)
     total *= tl.where(active > 0, _SCALE, active + _FLOOR)
     places = (member * BATCH + rows[:, None]) * IN + units[None, :]
-    tl.store(below + places, total, (rows[:, None] < BATCH) & (units[None, :] < IN))
+    _store(below + places, total, (rows[:, None] < BATCH) & (units[None, :] < IN))
 
 
 @triton.jit
@@ -94,7 +102,7 @@ def _adam(
     tl.store(second + places, square, inside)
     tl.store(master + places, value, inside)
     if COPY:
-        tl.store(working + places, value, inside)
+        _store(working + places, value, inside)
 
 
 @triton.jit

@@ -6,7 +6,7 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
-_PACKAGE = Path(__file__).parent.parent
+PACKAGE = Path(__file__).parent.parent
 
 
 def fingerprint(*modules: str, lazy_imports: bool = False, files: Iterable[Path] = ()) -> str:
@@ -30,7 +30,7 @@ def _source(module: str) -> Path | None:
     package, *parts = module.split(".")
     if package != "offlens" or not parts:
         return None
-    base = _PACKAGE.joinpath(*parts)
+    base = PACKAGE.joinpath(*parts)
     return next(
         (file for file in (base.with_suffix(".py"), base / "__init__.py") if file.is_file()), None
     )

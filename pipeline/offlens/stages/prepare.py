@@ -10,7 +10,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from offlens import report, workers
+from offlens import workers
 from offlens.agents.environments import DEFAULT_DISCOUNT, Environment, named_environment
 from offlens.agents.fitting import describe_env, in_env_terms, plain_encoding
 from offlens.agents.offline import Job
@@ -28,7 +28,7 @@ from offlens.measures._core import SOURCE_FINGERPRINT
 from offlens.params import OwnDataset, Params, read_params
 from offlens.records import parse, unknown
 from offlens.seeding import derive_seed
-from offlens.stages import layout
+from offlens.stages import fingerprints, layout
 from offlens.stages.fingerprints import fingerprint
 from offlens.stages.layout import plan_path
 from offlens.stages.scratch import file_hash
@@ -63,11 +63,7 @@ def make_plans(params: Params) -> Plans:
         yield from _environment_plans(params, name, entry)
     for name, own in params.datasets.items():
         yield from _own_dataset_plans(params, name, own)
-    templates = [
-        file
-        for file in Path(report.__file__).parent.rglob("*")
-        if file.suffix in (".html", ".css", ".js", ".jinja")
-    ]
+    templates = (fingerprints.PACKAGE / "report" / "templates").iterdir()
     yield (
         plan_path("report"),
         {
@@ -194,8 +190,8 @@ def _training_plans(
         plan: dict[str, Any] = {"name": name, "algorithm": key, "skipped": misfit(key, space)}
         if not plan["skipped"] and not has_rewards and find_algorithm(key, space).needs_rewards:
             plan["skipped"] = f"{key} needs rewards"
-        file = Path(str(algorithm_module(key).__file__))
-        algorithm_code[key] = fingerprint(files=[file])
+        own_file = Path("algorithms").glob(f"{key}.py")
+        algorithm_code[key] = fingerprint(f"offlens.algorithms.{key}", files=own_file)
         if not plan["skipped"]:
             job = common.model_copy(update={"algorithm": key, "settings": tuple(settings)})
             plan["job"], plan["sources"] = job.model_dump(mode="json"), sources

@@ -5,7 +5,7 @@ runs: 5
 
 environments:
   cartpole: {steps: 100000}
-  mountaincar: {steps: 100000}
+  mountaincar: {steps: 200000}
   lavagap: {steps: 60000}
   dynamic_obstacles: {steps: 60000}
   breakout: {steps: 200000, online: {learning_rate: 0.001, epsilon_steps: 40000}}
