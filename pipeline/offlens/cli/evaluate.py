@@ -51,4 +51,4 @@ def _print_table(rows: list[dict[str, Any]], scores: list[str]) -> None:
         missing = "diverged" if row["diverged"] else "-"
         cells = (missing if row[name] is None else row[name] for name in columns)
         table.add_row(*(f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in cells))
-    Console(markup=False, highlight=False, emoji=False).print(table)
+    Console(markup=False, highlight=False, emoji=False, width=1000).print(table)  # Cut no cell.
