@@ -20,14 +20,17 @@ lint: setup .venv/.dev
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
+	"$(BIN)/python" -m mypy.stubtest offlens.measures._core
 	cargo fmt --check --manifest-path measures_rs/Cargo.toml
 	cargo clippy --quiet --locked --all-targets --all-features --manifest-path measures_rs/Cargo.toml -- -D warnings
 
 bench: setup .venv/.bench
-	"$(BIN)/python" benchmarks/run_all.py
+	status=0; for name in counting measuring reading training stepping commands; do \
+	  echo "# $$name"; "$(BIN)/python" benchmarks/$$name.py || status=1; \
+	done; exit $$status
 
 gpu-check: setup .venv/.dev .venv/.bench
-	OFFLENS_DEVICE=cuda "$(BIN)/python" benchmarks/gpu_check.py
+	"$(BIN)/python" benchmarks/gpu_check.py
 
 setup: .venv/.core
 

@@ -76,7 +76,7 @@ def as_tensor(array: NDArray[Any]) -> Tensor:
 
 def rescale(features: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
     """Network inputs, in float32."""
-    if features.dtype in (torch.bool, torch.uint8):
+    if features.dtype in (torch.bool, torch.uint8) and not torch.compiler.is_exporting():
         # Small whole numbers need no float64, and images are where the time goes.
         return features.view(torch.uint8).float().sub_(shift.float()).mul_(scale.float())
-    return ((features - shift) * scale).float()
+    return ((features.double() - shift) * scale).float()

@@ -11,6 +11,8 @@ SCORES = Path("scores")
 REPORT = Path("report")
 SCRATCH = Path(".offlens")
 
+PARALLEL_STAGES = ("collect", "train", "evaluate")  # These use worker processes, and a GPU.
+
 AGENTS = "agents.json"  # Beside an environment's datasets: how its online agents did.
 OWN_DATASET = "dataset.parquet"
 SKIPPED = "skipped.txt"

@@ -12,7 +12,7 @@ algorithms:
   bc: {}
   top_bc: {}
   sac: {}
-  cql_sac: {conservative: {min_q_value_weight: [1, 5], num_sampled_actions: 4}} # A sweep.
+  cql_sac: {conservative: {min_q_value_weight: [0.2, 1], num_sampled_actions: 4}} # A sweep.
   td3_bc: {}
   iql: {}
 
