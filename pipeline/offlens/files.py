@@ -1,38 +1,63 @@
 """Writes that either finish or leave nothing behind."""
 
+import glob
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+from zlib import crc32
 
 from offlens.errors import InputError, OfflensError
+
+
+_UNFINISHED = ".partial"
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a path to write a file or a folder at; it becomes `path` if the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Beside the target, because a rename is atomic only within one file system.
-    staging = Path(tempfile.mkdtemp(prefix=f".{path.name}.", suffix=".partial", dir=path.parent))
     try:
-        draft = staging / "new" / path.name
-        draft.parent.mkdir()
-        yield draft
-        for file in draft.rglob("*") if draft.is_dir() else [draft]:
-            if file.is_file():
-                with file.open("r+b") as handle:
-                    os.fsync(handle.fileno())
-        if draft.is_dir() and path.is_dir():
-            path.replace(staging / "old")
-        draft.replace(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Beside the target, because a rename is atomic only within one file system.
+        with TemporaryDirectory(
+            _UNFINISHED, _prefix(path), path.parent, ignore_cleanup_errors=True
+        ) as staging:
+            draft = Path(staging) / "new" / path.name
+            draft.parent.mkdir()
+            yield draft
+            for file in draft.rglob("*") if draft.is_dir() else [draft]:
+                if file.is_file():
+                    with file.open("r+b") as handle:
+                        os.fsync(handle.fileno())
+            _swap(draft, path, Path(staging) / "old")
     except OSError as error:
         raise OfflensError(f"could not write {path}: {error.strerror or error}") from error
+
+
+def _swap(draft: Path, path: Path, old: Path) -> None:
+    """No system renames a folder over a full one, so that steps aside first."""
+    try:
+        if draft.is_dir() and path.is_dir():
+            path.replace(old)
+        draft.replace(path)
     finally:
-        shutil.rmtree(staging, ignore_errors=True)
+        if old.exists() and not path.exists():
+            old.replace(path)
+
+
+def _prefix(path: Path) -> str:
+    # A long name would leave no room for the rest.
+    return f".{path.name[:40]}.{crc32(os.fsencode(path.name)):08x}."
+
+
+def remove_unfinished(path: Path) -> None:
+    """Clear what killed writers of `path` left. The caller must be its only writer."""
+    for staging in list(path.parent.glob(f"{glob.escape(_prefix(path))}*{_UNFINISHED}")):
+        shutil.rmtree(staging)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -6,6 +6,7 @@ dealt in a fixed order: results never depend on which process was quicker.
 
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -73,7 +74,21 @@ class _Pool:
             initargs=(self.messages, os.getpid(), preload),
             env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"},
         )
-        self.executor.submit(int)  # The first submission starts the processes.
+        with _interrupts_held():
+            self.executor.submit(int)  # The first submission starts the processes.
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A process inherits this, so Ctrl-C cannot hit it before it has learned to ignore that."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 _pool: _Pool | None = None
@@ -81,7 +96,7 @@ _pool: _Pool | None = None
 
 def _start_worker(messages: Any, parent_id: int, preload: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C for everyone.
-    threading.Thread(target=exit_with, args=(parent_id,), daemon=True).start()
+    exit_with(parent_id)
     # loky would take a loaded dataset for a leak, and restart the process after each task.
     loky.process_executor._MAX_MEMORY_LEAK_SIZE = float("inf")
     _reporter.send = messages.put
@@ -89,13 +104,18 @@ def _start_worker(messages: Any, parent_id: int, preload: str) -> None:
 
 
 def exit_with(process_id: int) -> None:
-    """Wait until that process is gone, however it went, and then end this one."""
-    try:
-        process = psutil.Process(process_id)
-        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(0.5)
-    finally:
+    """End this process once that one is gone, however it went."""
+
+    def watch() -> None:
+        try:
+            process = psutil.Process(process_id)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
+        except psutil.NoSuchProcess:
+            pass
         os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def start_workers(preload: str = __name__) -> _Pool | None:

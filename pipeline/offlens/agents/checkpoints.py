@@ -11,9 +11,17 @@ from typing import Any
 import torch
 
 from offlens import workers
+from offlens.errors import InputError
 from offlens.files import atomic
 
 _DIGEST_BYTES = sha256().digest_size
+
+
+def _interval() -> float:
+    text = os.environ.get("OFFLENS_CHECKPOINT_SECONDS", "60")
+    if not text.replace(".", "", 1).isdecimal():
+        raise InputError(f"OFFLENS_CHECKPOINT_SECONDS is a number of seconds, not {text!r}")
+    return float(text)
 
 
 class Checkpoint:
@@ -24,7 +32,7 @@ class Checkpoint:
 
     def __init__(self, scratch: Path | None, name: str) -> None:
         self._path = scratch and scratch / f"{name}.checkpoint"
-        self._seconds = float(os.environ.get("OFFLENS_CHECKPOINT_SECONDS", "60"))
+        self._seconds = _interval()
         self._saved_at = time.monotonic()
 
     def load(self) -> Any:

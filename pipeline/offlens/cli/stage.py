@@ -1,7 +1,9 @@
 """offlens stage: what dvc.yaml runs."""
 
+import os
 from enum import StrEnum
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -18,19 +20,56 @@ def command(
     names: Annotated[list[str] | None, typer.Argument(help="Environment, then algorithm.")] = None,
 ) -> None:
     """Run one stage of the study in this folder. `dvc repro` calls this."""
+    names = names or []
     with needs_extra("study"):
         from offlens import workers
+        from offlens.stages.scratch import discard_finished, only_writer
 
+        if caller := _caller():
+            # Alone, it would hold the cores for hours and make a result that nobody records.
+            workers.exit_with(caller)
         module = f"offlens.stages.{stage}"
         if stage == "prepare":
-            return import_module(module).run()
-        path = layout.PLANS / layout.plan_path(stage, *(names or []))
+            if not layout.PARAMS.exists():
+                raise InputError(f"{layout.PARAMS} is missing: start a study with offlens new")
+            with only_writer(layout.PLANS):
+                return import_module(module).run()
+        path = layout.PLANS / layout.plan_path(stage, *names)
         if not path.is_file():
             raise InputError(f"{path} is missing: run the stage through dvc repro")
         plan = read_json(path)
-        try:
-            if stage in ("collect", "train", "evaluate") and not plan.get("skipped"):
-                workers.start_workers(preload=module)
-            return import_module(module).run(plan)
-        finally:
-            workers.stop_workers()
+        with only_writer(_output(stage, "/".join(names))):
+            try:
+                if stage in layout.PARALLEL_STAGES and not plan.get("skipped"):
+                    workers.start_workers(preload=module)
+                import_module(module).run(plan)
+            finally:
+                workers.stop_workers()
+        if stage == "report":
+            discard_finished()
+        return None
+
+
+def _output(stage: str, name: str) -> Path:
+    return {
+        "collect": layout.DATA / name,
+        "ingest": layout.DATA / name,
+        "measure": layout.MEASURES / f"{name}.json",
+        "train": layout.MODELS / name,
+        "evaluate": layout.SCORES / f"{name}.json",
+        "report": layout.REPORT,
+    }[stage]
+
+
+def _caller() -> int | None:
+    """The DVC process or Ray worker that waits for this stage. Shells may stand in between."""
+    import psutil
+
+    if "DVC_STAGE" in os.environ:
+        for ancestor in psutil.Process().parents():
+            try:
+                if ancestor.environ().get("DVC_STAGE") != os.environ["DVC_STAGE"]:
+                    return ancestor.pid
+            except psutil.Error:
+                return ancestor.pid
+    return None

@@ -2,17 +2,24 @@
 
 import json
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from hashlib import file_digest, sha256
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
 from offlens import workers
+from offlens.files import atomic, remove_unfinished
 from offlens.stages.layout import SCRATCH
+
+LIBRARIES = ("torch", "numpy", "gymnasium", "minigrid", "minatar")
+
+_WORK = SCRATCH / "work"
+_FINISHED = ".finished"
 
 
 def file_hash(path: Path) -> str:
@@ -22,30 +29,62 @@ def file_hash(path: Path) -> str:
 
 def work_key(plan: Any, inputs: Iterable[Path] = ()) -> str:
     """Stands for the parameters, the code, the input files and the libraries."""
-    libraries = [version(name) for name in ("torch", "numpy", "gymnasium", "minigrid", "minatar")]
+    libraries = [version(name) for name in LIBRARIES]
     content = json.dumps([plan, [file_hash(path) for path in inputs], libraries], sort_keys=True)
     return sha256(content.encode()).hexdigest()[:32]
 
 
 @contextmanager
-def scratch_folder(stage: str, key: str) -> Iterator[Path]:
-    """Kept if the block fails, so that the next try with the same key goes on from it."""
-    home = SCRATCH / stage
-    home.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(SCRATCH / f"{stage}.lock")
+def only_writer(output: Path) -> Iterator[None]:
+    """Hold off any other process that would make `output`, and clear what a killed one left."""
+    lock = FileLock(SCRATCH / "locks" / f"{output.as_posix()}.lock")
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        workers.note(f"waiting for another process that is running {stage}")
+        workers.note(f"waiting for another process that is making {output}")
         lock.acquire()
     try:
-        for other in home.iterdir():
-            if other.name != key:
-                shutil.rmtree(other)
-        for half_written in list(home.rglob("*.partial")):
-            shutil.rmtree(half_written)
-        (home / key).mkdir(exist_ok=True)
-        yield home / key
-        shutil.rmtree(home)
+        remove_unfinished(output)
+        yield
     finally:
         lock.release()
+
+
+def produce(output: Path, key: str, work: Callable[[Path, Path], None]) -> None:
+    """Make the folder `output` by `work(folder, scratch)`, going on from a try with the same key.
+
+    The result is kept too: if DVC is killed before it has recorded an output, it deletes that.
+    """
+    home = _WORK / output
+    scratch, finished = home / key, home / f"{key}{_FINISHED}"
+    home.mkdir(parents=True, exist_ok=True)
+    for other in set(home.iterdir()) - {scratch, finished}:
+        _discard(other)
+    if not finished.exists():
+        scratch.mkdir(exist_ok=True)
+        for half_written in list(scratch.rglob("*.partial")):
+            shutil.rmtree(half_written, ignore_errors=True)
+        work(scratch / "result", scratch)
+        (scratch / "result").rename(finished)
+    _discard(scratch)
+    with atomic(output) as draft:
+        # Not copytree, which buries a full disk in a list of every file that it missed.
+        draft.mkdir()
+        for file in sorted(finished.rglob("*")):
+            copy = draft / file.relative_to(finished)
+            if file.is_dir():
+                copy.mkdir()
+            else:
+                shutil.copyfile(file, copy)
+
+
+def discard_finished() -> None:
+    """For when DVC has recorded every output."""
+    for finished in list(_WORK.rglob(f"*{_FINISHED}")):
+        _discard(finished)
+
+
+def _discard(folder: Path) -> None:
+    """Renamed first, so that a kill cannot leave a part that passes for the whole."""
+    if folder.exists():
+        shutil.rmtree(folder.rename(folder.with_name(uuid4().hex)))

@@ -1,5 +1,6 @@
 """Train one algorithm on all the datasets of an environment, as one population."""
 
+from pathlib import Path
 from typing import Any
 
 from offlens import workers
@@ -7,7 +8,7 @@ from offlens.agents.model import write_model
 from offlens.agents.offline import Job, Source, train_population
 from offlens.files import write_text
 from offlens.stages import layout
-from offlens.stages.scratch import scratch_folder, work_key
+from offlens.stages.scratch import produce, work_key
 
 
 def run(plan: dict[str, Any]) -> None:
@@ -23,5 +24,8 @@ def run(plan: dict[str, Any]) -> None:
         for source, path in zip(plan["sources"], paths, strict=True)
     ]
     job = Job.model_validate(plan["job"])
-    with scratch_folder(f"train-{name}-{algorithm}", work_key(plan, paths)) as scratch:
-        return write_model(train_population(job, sources, f"{name}: {algorithm}", scratch), folder)
+
+    def work(result: Path, scratch: Path) -> None:
+        write_model(train_population(job, sources, f"{name}: {algorithm}", scratch), result)
+
+    return produce(folder, work_key(plan, paths), work)

@@ -7,11 +7,12 @@ import sys
 from pathlib import Path
 
 from offlens.errors import InputError, OfflensError, needs_extra
-from offlens.files import write_text
+from offlens.files import atomic, write_text
 from offlens.records import unknown
 
 TEMPLATES = Path(__file__).parent
 
+_UNFINISHED = ".*.partial/"  # What a killed write leaves, until its stage runs again.
 _IGNORED = [
     "/.offlens/",
     "/plans",
@@ -22,6 +23,7 @@ _IGNORED = [
     "/report",
     "/dvc_plots/",
     "__pycache__/",
+    _UNFINISHED,
 ]
 
 
@@ -50,11 +52,16 @@ def create_study(folder: Path, preset: str) -> None:
     if not (folder / ".dvc").exists():
         _run(folder, sys.executable, "-m", "dvc", "init", "--quiet")
         write_text(folder / ".dvc" / "config", (TEMPLATES / "dvc.config").read_text("utf-8"))
-    ignore = folder / ".gitignore"
-    with ignore.open("a", encoding="utf-8") as file:
-        file.write("\n" * bool(file.tell()) + "\n".join(_IGNORED) + "\n")
+    _add_lines(folder / ".gitignore", _IGNORED)
+    _add_lines(folder / ".dvcignore", [_UNFINISHED])
     for name, template in files.items():
         write_text(folder / name, template.read_text("utf-8"))
+
+
+def _add_lines(path: Path, lines: list[str]) -> None:
+    before = path.read_bytes() + b"\n" if path.exists() else b""
+    with atomic(path) as draft:
+        draft.write_bytes(before + "\n".join([*lines, ""]).encode())
 
 
 def _run(folder: Path, *command: str) -> None:
