@@ -89,3 +89,14 @@ def test_images_of_booleans_take_a_bit_per_pixel():
         assert table.rows.shape == (55, 10)
         inputs = table.inputs(torch.arange(50).view(2, 25)).float()
         np.testing.assert_array_equal(inputs.reshape(images.shape), images)
+
+
+@pytest.mark.parametrize(("key", "kind"), VARIANTS)
+def test_an_update_never_touches_the_host(key, kind, monkeypatch):
+    """What a CUDA graph needs. Reading a value from the meta device is an error, and so is
+    mixing its tensors with the host's."""
+    generator = torch.Generator
+    monkeypatch.setattr(torch, "Generator", lambda device=None: generator())
+    learner = make_learner(key, [noise_dataset(kind)] * 2, [0, 1], device="meta")
+    learner.advance(2)
+    assert {tensor.device.type for tensor in learner.state()["tensors"]} == {"meta"}

@@ -2,7 +2,8 @@
 
 import re
 
-from offlens.cli.measuring import aligned, printable
+from offlens.cli.measuring import aligned
+from offlens.cli.reading import printable
 from offlens.measures.baseline import Change, Value
 
 HEADINGS = ["dataset", "measure", "verdict", "baseline", "now", "change", "tolerance"]

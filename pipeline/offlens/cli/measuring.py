@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from offlens.cli.reading import DATA_HELP, load_dataset
+from offlens.cli.reading import DATA_HELP, load_dataset, printable
 from offlens.datasets.options import ReadOptions
 from offlens.datasets.seal import has_seal
 from offlens.datasets.stream import StreamedDataset, streamed
@@ -59,11 +59,6 @@ def open_dataset(
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
     return dataset
-
-
-def printable(text: str) -> str:
-    """Names come from files, and must not steer the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def aligned(rows: list[list[str]], left: int) -> str:

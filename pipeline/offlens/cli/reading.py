@@ -123,6 +123,10 @@ def load_dataset(path: str | Path, options: ReadOptions) -> Dataset:
     cut = int((dataset.endings == Ending.CUT).sum())
     episodes = f"{len(dataset.endings) - cut:,} whole" + (f" and {cut:,} partial" if cut else "")
     line = f"{path}: {dataset.steps:,} steps, {episodes} episodes; {reading.account}"
-    # Names come from the file, and must not steer the terminal.
-    print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), file=sys.stderr)
+    print(printable(line), file=sys.stderr)
     return dataset
+
+
+def printable(text: str) -> str:
+    """Names come from files, and must not steer the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

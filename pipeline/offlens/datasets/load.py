@@ -1,6 +1,5 @@
 """Any supported file, folder, glob or local Minari id as a Dataset."""
 
-import math
 import os
 import zlib
 from dataclasses import replace
@@ -13,7 +12,6 @@ import numpy as np
 from offlens.datasets.actions import encode_actions
 from offlens.datasets.columns import Column, row_number
 from offlens.datasets.dataset import Dataset
-from offlens.datasets.limits import Budget
 from offlens.datasets.options import ReadOptions
 from offlens.datasets.roles import Reading
 from offlens.datasets.sources import SUFFIXES, TABLE_SUFFIXES, Source, find_source
@@ -93,18 +91,9 @@ def _read(source: Source, options: ReadOptions) -> Reading:
         from offlens.datasets.flat import read_npz
 
         return _named(read_npz(first, options), source)
-    return Reading(_with_declared_actions(_read_own(first), options), "offlens Parquet")
+    from offlens.datasets.parquet import read_dataset
 
-
-def _read_own(file: Path) -> Dataset:
-    import polars as pl
-
-    from offlens.datasets.parquet import open_table, read_dataset
-
-    scan, header = open_table(file)
-    rows = scan.select(pl.len()).collect().item()
-    Budget().claim(rows * math.prod(header.shape) * header.dtype.itemsize, f"its {rows:,} rows")
-    return read_dataset(file)
+    return Reading(_with_declared_actions(read_dataset(first), options), "offlens Parquet")
 
 
 def _named(reading: Reading, source: Source) -> Reading:

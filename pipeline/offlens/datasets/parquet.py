@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 from offlens.datasets import seal
 from offlens.datasets.dataset import Dataset
+from offlens.datasets.limits import Budget
 from offlens.datasets.spaces import ActionSpace, space_from_json, space_to_json
 from offlens.errors import InputError
 from offlens.files import atomic
@@ -144,6 +145,8 @@ def open_table(path: Path) -> tuple[pl.LazyFrame, Header]:
 
 def read_dataset(path: Path) -> Dataset:
     scan, header = open_table(path)
+    rows = scan.select(pl.len()).collect().item()
+    Budget().claim(rows * math.prod(header.shape) * header.dtype.itemsize, f"its {rows:,} rows")
     table = scan.collect()
     last_rows = table["ending"].is_not_null().arg_true()
     finals = table["final_observation"].gather(last_rows)

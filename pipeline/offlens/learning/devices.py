@@ -1,6 +1,7 @@
 """Where training runs, and in which precision."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -52,6 +53,7 @@ def choose_kernels(settings: Settings, device: torch.device) -> Kernels:
 def tuned_torch(threads: int) -> Iterator[None]:
     """Process-wide settings for fast training, put back afterwards."""
     threads_before = torch.get_num_threads()
+    flushing_before = sys.float_info.min / 2 == 0
     precision_before = torch.backends.cuda.matmul.fp32_precision
     torch.set_num_threads(threads)
     torch.backends.cuda.matmul.fp32_precision = "tf32"
@@ -63,7 +65,7 @@ def tuned_torch(threads: int) -> Iterator[None]:
     try:
         yield
     finally:
-        torch.set_flush_denormal(False)
+        torch.set_flush_denormal(flushing_before)
         torch.backends.cuda.matmul.fp32_precision = precision_before
         torch.set_num_threads(threads_before)
 

@@ -26,7 +26,7 @@ def _environment(plan: dict[str, Any]) -> dict[str, Any]:
         datasets = [_generated(name, run, scheme) for scheme in plan["schemes"]]
         by_scheme = dict(zip(plan["schemes"], datasets, strict=True))
         reference = Reference.fit(by_scheme["replay"], bins=plan["bins"])
-        scale, reason = _return_range(agent, by_scheme["random"])
+        scale, reason = return_range(agent, by_scheme["random"])
         if reason:
             notes.append(f"TQ and performance are undefined for {name}, run {run}: {reason}.")
         views = state_views(datasets) if run == 0 else [None] * len(datasets)
@@ -47,7 +47,7 @@ def _own_dataset(plan: dict[str, Any]) -> dict[str, Any]:
     if own["beside"]:
         reference = _generated(own["beside"], 0, "replay")
         agent = read_json(layout.DATA / own["beside"] / layout.AGENTS)[0]
-        scale, _ = _return_range(agent, _generated(own["beside"], 0, "random"))
+        scale, _ = return_range(agent, _generated(own["beside"], 0, "random"))
     if own["reference"]:
         reference = read_dataset(layout.DATA / own["reference"] / layout.OWN_DATASET)
     if own["min_return"] is not None:
@@ -71,7 +71,7 @@ def _generated(name: str, run: int, scheme: str) -> Dataset:
     return read_dataset(layout.DATA / name / f"run{run}" / f"{scheme}.parquet")
 
 
-def _return_range(agent: dict[str, Any], random: Dataset) -> tuple[dict[str, Any], str | None]:
+def return_range(agent: dict[str, Any], random: Dataset) -> tuple[dict[str, Any], str | None]:
     """The ends of the TQ scale, or why there are none."""
     low, high = measure(random).mean_return, agent["max_return"]
     if low is None:
