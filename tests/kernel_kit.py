@@ -56,9 +56,10 @@ def assert_matches_plain_pytorch(kernels, sizes, batch, dtype, device):
                 ours, [opt.state[own][name] for opt, own in zip(optimisers, theirs, strict=True)]
             )
         if dtype == torch.float32 and device == "cpu":
-            torch.testing.assert_close(
-                network.tensors[place].flatten(), torch.stack(theirs).flatten(), atol=2e-5, rtol=0
-            )
+            # In norm, because Adam magnifies the rounding of the odd gradient that is nearly zero.
+            expected = torch.stack(theirs).view_as(tensors[place])
+            error, change = network.tensors[place] - expected, expected - tensors[place]
+            assert error.norm() <= 1e-3 * change.norm()
     for layer in network.hidden:
         torch.testing.assert_close(layer.working_weight, layer.weight.to(dtype), atol=0, rtol=0.008)
 

@@ -31,7 +31,12 @@ def noise_dataset(kind="discrete", seed=0, steps=200, features=5):
 
 
 def make_job(key, dataset, options=None, discount=0.9, **training):
-    training = {"hidden": (16, 16), "batch_size": 32, "precision": "float32"} | training
+    training = {
+        "hidden": (16, 16),
+        "batch_size": 32,
+        "precision": "float32",
+        "evaluations": 1,
+    } | training
     return Job(
         algorithm=key,
         settings=sweep(key, options or {}),

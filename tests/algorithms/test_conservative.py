@@ -62,7 +62,7 @@ def test_it_lowers_the_values_of_actions_outside_the_data():
     def outside_minus_inside(key):
         options = {"learning_rate": 0.003}
         policy = offlens.train(
-            dataset, key, updates=300, hidden=[32], batch_size=64, options=options
+            dataset, key, updates=300, hidden=[32], batch_size=64, evaluations=1, options=options
         )
         outside, inside = policy.stack.actor().networks["q1"](torch.tensor([[[0, 0.9], [0, 0.0]]]))[
             0

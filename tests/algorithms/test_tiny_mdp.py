@@ -28,6 +28,7 @@ def fit(key, dataset=None, updates=600, **options):
         discount=0.9,
         updates=updates,
         options=options,
+        evaluations=1,
         precision="float32",
         **training,
     )

@@ -9,10 +9,11 @@ from offlens import Dataset
 from offlens.learning.encoding import Encoding, rescale
 from offlens.learning.layers import Kernels
 from offlens.learning.transitions import discounted_returns
+from training_kit import make_learner
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-@pytest.mark.parametrize(("sizes", "batch"), SHAPES)
+@pytest.mark.parametrize(("sizes", "batch"), [*SHAPES, ((130, 150, 140, 3), 200)])
 def test_kernels(sizes, batch, dtype):
     assert_matches_plain_pytorch(Kernels(), sizes, batch, dtype, "cpu")
 
@@ -47,3 +48,11 @@ def test_standardising_keeps_small_differences_of_huge_features():
     np.testing.assert_allclose(
         encode("standardised", observations), [[-1, -1, 0], [1, 1, 0]], atol=1e-6
     )
+
+
+def test_continuous_observations_or_actions_train_in_float32_by_default():
+    pixels = np.zeros((4, 2), np.uint8)
+    for observations, actions in (pixels + 0.5, [0, 1, 0, 1]), (pixels, [0.1, 0.2, 0.3, 0.4]):
+        dataset = Dataset.from_arrays(observations, actions, horizon=4)
+        learner = make_learner("bc", [dataset], [0], precision="auto")
+        assert learner.networks["policy"].dtype == torch.float32

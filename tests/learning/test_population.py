@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -95,8 +97,9 @@ def test_images_of_booleans_take_a_bit_per_pixel():
 def test_an_update_never_touches_the_host(key, kind, monkeypatch):
     """What a CUDA graph needs. Reading a value from the meta device is an error, and so is
     mixing its tensors with the host's."""
-    generator = torch.Generator
-    monkeypatch.setattr(torch, "Generator", lambda device=None: generator())
+    # That device has no generator of its own.
+    borrowed = SimpleNamespace(**vars(torch) | {"Generator": lambda device: torch.Generator()})
+    monkeypatch.setattr("offlens.learning.draws.torch", borrowed)
     learner = make_learner(key, [noise_dataset(kind)] * 2, [0, 1], device="meta")
     learner.advance(2)
     assert {tensor.device.type for tensor in learner.state()["tensors"]} == {"meta"}

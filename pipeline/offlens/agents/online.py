@@ -107,7 +107,8 @@ def learn_online(
         return plan.encoding.features(as_tensor(joined))
 
     capacity = -(-min(online.buffer, plan.steps) // online.copies) * online.copies
-    source, dtype = features(copies.observations()).dtype, choose_dtype(online, device)
+    source = features(copies.observations()).dtype
+    dtype = choose_dtype(online, device, source, space)
     buffer = ReplayBuffer(capacity, source, (shift, scale), space, dtype, device)
     streams = [derive_seed(seed, "online") for seed in seeds]
     learner = Learner(algorithm, options, streams, buffer.transitions, space.size, online)

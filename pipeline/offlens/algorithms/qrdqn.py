@@ -33,7 +33,7 @@ def quantile_loss_slope(predicted: Tensor, targets: Tensor, kind: TdLoss) -> Ten
     levels = (torch.arange(count, device=predicted.device)[:, None] + 0.5) / count
     slopes = []
     # On a CPU, one member's pairs fit in the cache and a population's do not.
-    block = len(predicted) if predicted.is_cuda else 1
+    block = 1 if predicted.is_cpu else len(predicted)
     for own, goals in zip(predicted.split(block), targets.split(block), strict=True):
         excess = own[:, None] - goals[:, :, None]
         if kind == "huber":

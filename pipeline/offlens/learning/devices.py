@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import torch
 
+from offlens.datasets.spaces import ActionSpace, DiscreteActions
 from offlens.errors import InputError, needs_extra
 from offlens.learning.layers import Kernels
 from offlens.learning.settings import Settings
@@ -33,12 +34,19 @@ def describe_device(device: torch.device) -> str:
     return f"{torch.cpu.get_capabilities()['cpu_name'] or 'CPU'}, {os.cpu_count()} cores"
 
 
-def choose_dtype(settings: Settings, device: torch.device) -> torch.dtype:
+def choose_dtype(
+    settings: Settings, device: torch.device, features: torch.dtype, space: ActionSpace
+) -> torch.dtype:
+    """`auto` is bfloat16 only where it was measured to be faster and to do no harm.
+
+    It harms MountainCar, whose finely spaced states have action gaps far below their values.
+    And without instructions of its own it is emulated, and far slower than float32.
+    """
     if settings.precision != "auto":
         return getattr(torch, settings.precision)
-    # Without its own instructions bfloat16 is emulated, and far slower than float32.
+    coarse = features in (torch.bool, torch.uint8) and isinstance(space, DiscreteActions)
     native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
-    return torch.bfloat16 if native else torch.float32
+    return torch.bfloat16 if coarse and native else torch.float32
 
 
 def choose_kernels(settings: Settings, device: torch.device) -> Kernels:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from offlens.learning.adam import Adam, Moments
+from offlens.learning.products import product
 
 SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 _LOG2_E = 1 / math.log(2)
@@ -41,10 +42,10 @@ class Kernels:
 
     def forward(self, layer: Layer, inputs: Tensor) -> Tensor:
         bias, weight = layer.working_bias, layer.working_weight.mT
-        if inputs.is_cuda or torch.compiler.is_exporting():
+        if not inputs.is_cpu or torch.compiler.is_exporting():
             return torch.selu_(torch.baddbmm(bias, inputs, weight))
         # On a CPU torch's SELU goes through expm1, which is up to 70 times slower than exp2.
-        scaled = torch.baddbmm(bias, inputs, weight, beta=_LOG2_E, alpha=_LOG2_E)
+        scaled = product(inputs, weight, bias, _LOG2_E)
         # A float's sign is its bits' sign, and integers are clamped with no conversion.
         bits = scaled.view(torch.int32 if scaled.dtype == torch.float32 else torch.int16)
         curve = bits.clamp_max(0).view(scaled.dtype).exp2_()
@@ -59,14 +60,14 @@ class Kernels:
 
     def backward(self, layer: Layer, delta: Tensor, inputs: Tensor) -> Tensor:
         """The delta of the layer below, whose outputs were `inputs`."""
-        return self.through_selu(torch.bmm(delta, layer.working_weight), inputs)
+        return self.through_selu(product(delta, layer.working_weight), inputs)
 
     def learn(self, head: Layer, head_gradients: list[Tensor], passes: Passes, adam: Adam) -> None:
         """One Adam step for a whole network."""
         layers, gradients = [head], list(head_gradients)
         for layer, delta, inputs in passes:
             layers.append(layer)
-            gradients += [torch.bmm(delta.mT, inputs).float(), delta.sum(1, keepdim=True).float()]
+            gradients += [product(delta.mT, inputs).float(), delta.sum(1, keepdim=True).float()]
         tensors = [tensor for layer in layers for tensor in (layer.weight, layer.bias)]
         adam.apply(tensors, gradients, [pair for layer in layers for pair in layer.moments])
         for layer in layers:

@@ -12,9 +12,11 @@ from torch import Tensor
 
 from offlens.datasets.dataset import Dataset, Ending
 from offlens.datasets.spaces import ActionSpace, DiscreteActions
+from offlens.learning.devices import choose_dtype
 from offlens.learning.draws import Draws
 from offlens.learning.encoding import Encoding, as_tensor
 from offlens.learning.observations import ObservationTable
+from offlens.learning.settings import Settings
 
 
 @dataclass
@@ -113,8 +115,7 @@ def load_transitions(
     scaling: tuple[Tensor, Tensor],
     *,
     discount: float,
-    reward_scale: float,
-    dtype: torch.dtype,
+    settings: Settings,
     device: torch.device,
 ) -> Transitions:
     """`datasets`, `eligible` and `scaling` have an entry per member.
@@ -127,6 +128,8 @@ def load_transitions(
     offsets = dict(zip(distinct, np.cumsum([0, *sizes]).tolist(), strict=False))
     shift, scale = scaling
     source = encoding.features(as_tensor(distinct[0].observations[:1])).dtype
+    dtype = choose_dtype(settings, device, source, distinct[0].action_space)
+    reward_scale = settings.reward_scale
     table = ObservationTable(sum(sizes), source, shift.to(device), scale.to(device), dtype)
     for dataset, row in offsets.items():
         member = datasets.index(dataset)
