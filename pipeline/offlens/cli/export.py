@@ -1,0 +1,65 @@
+"""offlens export: a stored policy as an ONNX file."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from offlens.cli.reading import printable
+from offlens.errors import InputError, needs_extra
+from offlens.files import refuse_overwrite
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A model's folder.")],
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="The ONNX file to write.")],
+    seed: Annotated[int | None, typer.Option(help="Only policies with this seed.")] = None,
+    setting: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Only this point of a sweep.")
+    ] = None,
+    dataset: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only policies trained on this dataset.")
+    ] = None,
+    run: Annotated[int | None, typer.Option(help="Only this run of a study.")] = None,
+    last: Annotated[
+        bool, typer.Option("--last", help="The final weights, not the best checkpoint.")
+    ] = False,
+    input_type: Annotated[
+        Literal["float32", "float64"] | None,
+        typer.Option(help="By default float32, unless the features need float64."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace OUT.")] = False,
+) -> None:
+    """Write the best-scored policy as ONNX: raw observations in, your own action values out."""
+    if out.is_dir():
+        raise InputError(f"{out} is a folder: name a file, such as {out / 'policy.onnx'}")
+    refuse_overwrite(out, force)
+    with needs_extra("study"):
+        from offlens.agents.api import load_policy
+        from offlens.agents.model import CARD, WEIGHTS
+        from offlens.algorithms import find_algorithm
+    if out.resolve() in ((folder / name).resolve() for name in (CARD, WEIGHTS)):
+        raise InputError(f"{out} is part of the model: choose another path")
+    policy = load_policy(folder, seed=seed, setting=setting, dataset=dataset, run=run, last=last)
+    with needs_extra("onnx"):
+        from offlens.agents.exporting import export_policy, needed_input_type
+
+    card, input_type = policy.card, input_type or needed_input_type(policy)
+    export_policy(policy, out, input_type)
+    shape = ", ".join(map(str, ["batch", *card.encoding.shape]))
+    columns = f": {', '.join(card.observation_columns)}" if card.observation_columns else ""
+    lines = [
+        f"{out} holds {card.algorithm} ({policy.member})",
+        f"  observations   {input_type} [{shape}]{columns}",
+    ]
+    if values := card.action_space.get("values"):
+        shown = ", ".join(map(repr, values[:12])) + ", ..." * (len(values) > 12)
+        lines += [
+            "  actions        [batch]: the likeliest action",
+            f"  probabilities  float32 [batch, {len(values)}]: of {shown}",
+        ]
+    else:
+        lines.append(f"  actions        {input_type} [batch, {policy.stack.space.size}]")
+    if find_algorithm(card.algorithm, policy.stack.space).samples:
+        lines.append("This policy's scores are for actions drawn from its probabilities.")
+    print(*map(printable, lines), sep="\n")
