@@ -9,6 +9,8 @@ import torch
 
 from offlens import workers
 from offlens.agents.checkpoints import Checkpoint
+from offlens.agents.fitted_q.log import can_judge
+from offlens.agents.fitted_q.selection import MAX_CHECKPOINTS, FittedQSelector
 from offlens.agents.model import Card, Member, Model
 from offlens.agents.plans import MAX_MEMBERS, Setting, Training
 from offlens.agents.policies import Policies, concatenate
@@ -19,7 +21,7 @@ from offlens.datasets.parquet import read_dataset
 from offlens.datasets.spaces import space_to_json
 from offlens.envs.making import EnvSpec
 from offlens.errors import InputError, OfflensError
-from offlens.learning.devices import choose_device, choose_dtype, describe_device, tuned_torch
+from offlens.learning.devices import choose_device, describe_device, tuned_torch
 from offlens.learning.encoding import Encoding
 from offlens.learning.learner import Learner
 from offlens.learning.transitions import load_transitions
@@ -129,9 +131,7 @@ def _train_cohort(job: Job, device: torch.device, scratch: Path | None, cohort: 
     members = [member for member, _ in cohort.members]
     datasets = _datasets([source for _, source in cohort.members])
     learner, untrained = assemble(job, device, members, datasets)
-    seeds = [member.stream for member in members]
-    selector = job.env and Selector(job.env, seeds, training.episodes, device.type != "cpu")
-    moments = checkpoints_at(training.updates, training.evaluations) if selector else []
+    selector, moments = _selection(job, device, members, datasets)
 
     def policies() -> Policies:
         return replace(untrained, tensors=untrained.tensors | learner.weights())
@@ -171,9 +171,9 @@ def _train_cohort(job: Job, device: torch.device, scratch: Path | None, cohort: 
         env=job.env,
         discount=job.discount,
         training=training,
-        precision=str(choose_dtype(training, device)).removeprefix("torch."),
+        precision=str(learner.transitions.observations.dtype).removeprefix("torch."),
         hardware=describe_device(device),
-        selected_by="environment" if selector else "last",
+        selected_by="environment" if job.env else "fitted_q" if selector else "last",
         checkpoints=tuple(moments),
         members=tuple(
             member.model_copy(update={"curve": tuple(curve), "diverged": lost})
@@ -181,6 +181,21 @@ def _train_cohort(job: Job, device: torch.device, scratch: Path | None, cohort: 
         ),
     )
     return Model(card, best, last)
+
+
+def _selection(
+    job: Job, device: torch.device, members: Sequence[Member], datasets: Sequence[Dataset]
+) -> tuple[Selector | FittedQSelector | None, list[int]]:
+    """What picks each member's best checkpoint, and the updates at which it is offered one."""
+    updates, count = job.training.updates, job.training.evaluations
+    if job.env:
+        seeds = [member.stream for member in members]
+        selector = Selector(job.env, seeds, job.training.episodes, device.type != "cpu")
+        return selector, checkpoints_at(updates, count)
+    if count == 1 or not all(map(can_judge, datasets)):
+        return None, []
+    moments = checkpoints_at(updates, min(count, MAX_CHECKPOINTS))
+    return FittedQSelector(datasets, job.discount, updates), moments
 
 
 def _datasets(sources: Sequence[Source]) -> list[Dataset]:
@@ -217,8 +232,7 @@ def assemble(
         job.encoding,
         (shift, scale),
         discount=job.discount,
-        reward_scale=job.training.reward_scale,
-        dtype=choose_dtype(job.training, device),
+        settings=job.training,
         device=device,
     )
     seeds = [member.stream for member in members]

@@ -1,4 +1,4 @@
-"""Score every model of an environment on fresh episodes.
+"""Score an environment's models on fresh episodes, or without one by the logged data.
 
 One stage serves all algorithms, since starting a stage costs more than scoring a small model.
 Scores are kept by a hash of their inputs, so only new or changed models are played.
@@ -8,7 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from offlens.agents.evaluating import describe_members, evaluate_in_env, mean_curves
+from offlens.agents.fitted_q.log import can_judge
+from offlens.agents.fitted_q.ranking import evaluate_on_data
 from offlens.agents.model import CARD, WEIGHTS, read_model
+from offlens.datasets.parquet import read_dataset
 from offlens.files import read_json, write_json
 from offlens.stages import layout
 from offlens.stages.scratch import work_key
@@ -22,22 +25,31 @@ def run(plan: dict[str, Any]) -> None:
         if (folder / layout.SKIPPED).exists():
             notes.append((folder / layout.SKIPPED).read_text("utf-8"))
             continue
-        key = work_key([plan["episodes"], plan["code"], code], [folder / CARD, folder / WEIGHTS])
+        files = [folder / CARD, folder / WEIGHTS, *filter(Path.exists, [_own_dataset(plan)])]
+        key = work_key([plan["episodes"], plan["code"], code], files)
         path = kept / f"{algorithm}.json"
         if not path.exists() or read_json(path)["key"] != key:
             write_json(path, {"key": key, "result": _score(folder, plan)})
         results.append(read_json(path)["result"])
+        if doubted := sum(row.get("vouched") is False for row in results[-1]["scores"]):
+            notes.append(f"{name}: the data cannot vouch for {doubted} of {algorithm}'s policies.")
     write_json(layout.SCORES / f"{name}.json", {"models": results, "notes": notes})
+
+
+def _own_dataset(plan: dict[str, Any]) -> Path:
+    return layout.DATA / plan["name"] / layout.OWN_DATASET
 
 
 def _score(folder: Path, plan: dict[str, Any]) -> dict[str, Any]:
     model = read_model(folder)
     card = model.card
-    if card.env is None:
-        rows = describe_members(model)
-    else:
-        label = f"{plan['name']}: scoring {card.algorithm}"
+    label = f"{plan['name']}: scoring {card.algorithm}"
+    if card.env:
         rows = evaluate_in_env(model, card.env, plan["episodes"], label)
+    elif can_judge(dataset := read_dataset(_own_dataset(plan))):
+        [rows] = evaluate_on_data([model], dataset, card.discount, label)
+    else:
+        rows = describe_members(model)
     curves = mean_curves(card.members) if card.env else {}
     return {
         "scores": rows,
