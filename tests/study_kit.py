@@ -86,6 +86,10 @@ def stages_run(output):
     return set(re.findall(r"Running stage '(.+)':", output)) - {"prepare"}
 
 
+def locked(folder):
+    return YAML(typ="safe").load(folder / "dvc.lock")
+
+
 def digests(folder, homes=RESULTS):
     """Every file of the results, hidden ones too, by its path in the study."""
     return {

@@ -13,7 +13,6 @@ from zlib import crc32
 
 from offlens.errors import InputError, OfflensError
 
-
 _UNFINISHED = ".partial"
 
 
@@ -28,7 +27,13 @@ def atomic(path: Path) -> Iterator[Path]:
         ) as staging:
             draft = Path(staging) / "new" / path.name
             draft.parent.mkdir()
-            yield draft
+            try:
+                yield draft
+            except Exception as error:
+                if not isinstance(error, OSError | OfflensError):
+                    # Libraries disguise a full disk as errors of their own. This write names it.
+                    Path(staging, "probe").write_bytes(os.urandom(1 << 20))
+                raise
             for file in draft.rglob("*") if draft.is_dir() else [draft]:
                 if file.is_file():
                     with file.open("r+b") as handle:

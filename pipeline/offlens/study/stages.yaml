@@ -41,7 +41,7 @@ stages:
 
   evaluate:
     foreach: ${environments}
-    do: &evaluate
+    do:
       cmd: offlens stage evaluate ${key}
       deps:
         - plans/evaluate/${key}.json
@@ -77,7 +77,14 @@ stages:
 
   evaluate_own:
     foreach: ${datasets}
-    do: *evaluate
+    do:
+      cmd: offlens stage evaluate ${key}
+      deps:
+        - plans/evaluate/${key}.json
+        - models/${key}
+        - data/${key} # Without an environment, the data judges the policies.
+      outs:
+        - scores/${key}.json
 
   report:
     cmd: offlens stage report
