@@ -7,7 +7,19 @@ import typer
 
 from offlens.errors import OfflensError
 
-COMMANDS = ["measure", "check", "convert", "advise", "train", "evaluate", "export", "new", "stage"]
+COMMANDS = [
+    "measure",
+    "check",
+    "convert",
+    "origin",
+    "advise",
+    "train",
+    "evaluate",
+    "export",
+    "new",
+    "ray",
+    "stage",
+]
 
 
 def main() -> None:
@@ -18,11 +30,13 @@ def main() -> None:
         pretty_exceptions_enable=False,
     )
     app.callback()(lambda: None)  # Keeps a lone command a subcommand.
-    # Importing only the command that was asked for keeps start-up short.
-    for name in [name for name in COMMANDS if [name] == sys.argv[1:2]] or COMMANDS:
-        app.command(name)(import_module(f"offlens.cli.{name}").command)
     try:
+        # Importing only the command that was asked for keeps start-up short.
+        for name in [name for name in COMMANDS if [name] == sys.argv[1:2]] or COMMANDS:
+            app.command(name)(import_module(f"offlens.cli.{name}").command)
         app(prog_name="offlens")
-    except OfflensError as error:
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except (OfflensError, OSError) as error:
         print(f"offlens: {error}", file=sys.stderr)
         sys.exit(2)
