@@ -40,7 +40,8 @@ def atomic(path: Path) -> Iterator[Path]:
                         os.fsync(handle.fileno())
             _swap(draft, path, Path(staging) / "old")
     except OSError as error:
-        raise OfflensError(f"could not write {path}: {error.strerror or error}") from error
+        reason = os.strerror(error.errno) if error.errno else error
+        raise OfflensError(f"could not write {path}: {reason}") from error
 
 
 def _swap(draft: Path, path: Path, old: Path) -> None:

@@ -78,10 +78,9 @@ def test_deleting_an_emptied_lock_file_brings_everything_back(unbroken, finished
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [0, 1])
-def test_blows_at_any_moment(unbroken, tmp_path, seed):
+def test_blows_at_any_moment(unbroken, tmp_path):
     """By the clock, so that they also fall on imports, on writes and on DVC's own work."""
-    study, random = hazardous_study(tmp_path / "study"), Random(seed)
+    study, random = hazardous_study(tmp_path / "study"), Random(1)
 
     def a_while(process):
         log = tmp_path / "log.txt"

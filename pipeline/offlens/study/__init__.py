@@ -4,6 +4,8 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from offlens.errors import InputError, OfflensError, needs_extra
@@ -48,14 +50,26 @@ def create_study(folder: Path, preset: str) -> None:
 
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / ".git").exists():
-        _run(folder, "git", "init", "--quiet")
+        with _removed_on_failure(folder / ".git"):
+            _run(folder, "git", "init", "--quiet")
     if not (folder / ".dvc").exists():
-        _run(folder, sys.executable, "-m", "dvc", "init", "--quiet")
-        write_text(folder / ".dvc" / "config", (TEMPLATES / "dvc.config").read_text("utf-8"))
+        with _removed_on_failure(folder / ".dvc"):
+            _run(folder, sys.executable, "-m", "dvc", "init", "--quiet")
+            write_text(folder / ".dvc" / "config", (TEMPLATES / "dvc.config").read_text("utf-8"))
     _add_lines(folder / ".gitignore", _IGNORED)
     _add_lines(folder / ".dvcignore", [_UNFINISHED])
     for name, template in files.items():
         write_text(folder / name, template.read_text("utf-8"))
+
+
+@contextmanager
+def _removed_on_failure(folder: Path) -> Iterator[None]:
+    """The next try would take a half-made one for the user's own."""
+    try:
+        yield
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
 
 
 def _add_lines(path: Path, lines: list[str]) -> None:
@@ -68,4 +82,5 @@ def _run(folder: Path, *command: str) -> None:
     quiet = os.environ | {"DVC_NO_ANALYTICS": "1"}
     done = subprocess.run(command, cwd=folder, env=quiet, capture_output=True, text=True)
     if done.returncode:
-        raise OfflensError(f"{' '.join(command)} failed in {folder}: {done.stderr.strip()}")
+        reason = " ".join(done.stderr.split())
+        raise OfflensError(f"{' '.join(command)} failed in {folder}: {reason}")
