@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from offlens import workers
 from offlens.agents.fitted_q.judge import UPDATES, Judge
 from offlens.agents.policies import Policies, concatenate
 from offlens.agents.scoring import best_place
@@ -36,6 +37,7 @@ class FittedQSelector:
                 for place, offer in enumerate(self._offers)
                 if own is dataset and not offer["diverged"][member]
             ]
+            workers.note(f"judging {len(sound)} checkpoints by fitted Q evaluation")
             with tuned_torch(threads=1):
                 judge = Judge(dataset, last.encoding, self._discount, self._updates)
                 found = judge.estimate([stacks[place].select([member]) for member, place in sound])

@@ -1,0 +1,1 @@
+"""Which algorithm suits a dataset, judged by how algorithms did on a study's datasets."""

@@ -1,0 +1,133 @@
+"""offlens advise: which algorithm to train on a dataset."""
+
+import json
+import textwrap
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from offlens.advice.advising import Advice, advise
+from offlens.advice.advisor import SHIPPED, Advisor, read_advisor
+from offlens.advice.fitting import fit_advisor
+from offlens.advice.table import read_table
+from offlens.cli.measuring import aligned
+from offlens.cli.reading import DataArgument, load_dataset, printable, with_read_options
+from offlens.datasets.options import ReadOptions
+from offlens.errors import InputError
+from offlens.files import refuse_overwrite, write_json, write_text
+
+_CHOOSERS = {
+    "advisor": "the fitted rule",
+    "best_on_average": "the other environments' best on average",
+    "tq_and_saco": "a linear fit on TQ and SACo",
+    "best_in_hindsight": "the best single choice in hindsight",
+}
+
+
+@with_read_options
+def command(
+    data: DataArgument,
+    model: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Advise by a model that --refit wrote.")
+    ] = None,
+    refit: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write a model, taking DATA for a study or its table."),
+    ] = None,
+    table: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="With --refit: also save that table as CSV.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace those files.")] = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Rank the algorithms for a dataset, and say what other data would help."""
+    if (refit and model) or (table and not refit):
+        raise InputError("--table goes with --refit, and --model without it")
+    if refit:
+        advisor = _refit(Path(data), refit, table, force)
+        result, text = advisor.model_dump(mode="json"), _validation(advisor)
+    else:
+        advisor = read_advisor(model or SHIPPED)
+        advice = advise(load_dataset(data, reading), advisor)
+        result, text = asdict(advice), _explanation(advice, advisor)
+    print(json.dumps(result, indent=1) if as_json else "\n\n".join(text))
+
+
+def _refit(source: Path, out: Path, saved: Path | None, force: bool) -> Advisor:
+    outputs = [out, *filter(None, [saved])]
+    if len({path.resolve() for path in (source, *outputs)}) <= len(outputs):
+        raise InputError("DATA, --refit and --table must be different paths")
+    for path in outputs:
+        refuse_overwrite(path, force)
+    table = read_table(source)
+    advisor = fit_advisor(table)
+    write_json(out, advisor.model_dump(mode="json"))
+    if saved:
+        write_text(saved, table.write_csv())
+    return advisor
+
+
+def _paragraph(text: str) -> str:
+    return textwrap.fill(printable(text), 96)
+
+
+def _validation(advisor: Advisor) -> Iterator[str]:
+    rules = {"algorithm": advisor.algorithm, "other data": advisor.data}
+    yield _paragraph(
+        f"Fitted on {advisor.datasets} datasets. Performance lost against the best choice, with "
+        f"each of {len(advisor.environments)} environments left out in turn:"
+    )
+    rows = [
+        [label, *(f"{rule.regrets[key]:.3f}" for rule in rules.values())]
+        for key, label in _CHOOSERS.items()
+    ]
+    rows.append(
+        ["inside the 80% interval", *(f"{r.interval_coverage:.0%}" for r in rules.values())]
+    )
+    yield aligned([["choosing the", *rules], *rows], left=1)
+    for name, rule in rules.items():
+        basis = ", ".join(rule.measures) or "no measure, since none beat the best on average"
+        yield f"The rule for the {name} uses {basis}."
+
+
+def _explanation(advice: Advice, advisor: Advisor) -> Iterator[str]:
+    if advice.outside:
+        yield _paragraph(
+            f"{advice.name} is unlike the datasets that the advice was validated on, so there are "
+            f"no expected scores: {'; '.join(advice.outside)}."
+        )
+        if len(advice.ranking) > 1:
+            order = ", ".join(ranked.algorithm for ranked in advice.ranking)
+            yield _paragraph(f"As an untested starting point, the order would be {order}.")
+        yield _paragraph(advice.reason)
+        return
+    if advice.most_like:
+        yield _paragraph(f"{advice.name} is most like the study's {advice.most_like} datasets.")
+        medians = {name: advisor.study[name].by_scheme for name in advice.measures}
+        rows = [
+            [name.replace("_", " "), *(f"{x:.2f}" for x in (value, *medians[name].values()))]
+            for name, value in advice.measures.items()
+        ]
+        yield aligned([["", "yours", *next(iter(medians.values()))], *rows], left=1)
+    rows = [
+        [own.algorithm, f"{own.expected:+z.2f}", f"{own.low:+z.2f} to {own.high:+z.2f}"]
+        for own in advice.ranking
+    ]
+    yield aligned([["algorithm", "expected", "80% interval"], *rows], left=1)
+    yield _paragraph(
+        "Scores are performance above the mean of these algorithms, where the step from a random "
+        "policy to a trained online agent is 1."
+    )
+    yield _paragraph(advice.reason)
+    assert advice.data_gains is not None
+    verdict = f"{advice.helps_most} data would help most"
+    if advice.helps_most == "neither":
+        verdict = "neither more varied nor better data is likely to help much"
+    gains = " and ".join(f"{gain:+z.2f} with {name}" for name, gain in advice.data_gains.items())
+    basis = "For datasets like this" if advisor.data.measures else "On average in the study"
+    yield _paragraph(f"{verdict.capitalize()}. {basis}, the best score moved by {gains} data.")
