@@ -58,19 +58,19 @@ def check_route(home, source, upgrade):
     call(home, *install, f"offlens[study] @ {source}")
     call(home, scripts / "offlens", "new", "study")
     study = home / "study"
-    write_params(study, algorithms={"bc": {}, "dqn": {}})
+    write_params(study, algorithms={"bc": {}, "mce": {}})
     call(study, scripts / "dvc", "repro")
     assert (study / "report" / "index.html").is_file()
     assert "'ray' extra" in call(study, scripts / "offlens", "ray", status=2)
 
     if upgrade:
         # A release that changes one algorithm. A new file, as the old is linked to uv's cache.
-        [module] = (home / "venv").rglob("offlens/algorithms/bc.py")
+        [module] = (home / "venv").rglob("offlens/algorithms/mce.py")
         newer = module.read_bytes() + b"\nRELEASE = 2\n"
         module.unlink()
         module.write_bytes(newer)
         ran = stages_run(call(study, scripts / "dvc", "repro"))
-        assert ran - {"report"} == {"train@cartpole-bc", "evaluate@cartpole"}, ran
+        assert ran - {"report"} == {"train@cartpole-mce", "evaluate@cartpole"}, ran
 
 
 def main(routes):
