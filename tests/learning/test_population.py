@@ -97,7 +97,8 @@ def test_images_of_booleans_take_a_bit_per_pixel():
 def test_an_update_never_touches_the_host(key, kind, monkeypatch):
     """What a CUDA graph needs. Reading a value from the meta device is an error, and so is
     mixing its tensors with the host's."""
-    # That device has no generator of its own.
+    # That device has no generator and no Adam kernel.
+    monkeypatch.setattr(torch, "_fused_adam_", lambda *tensors, **options: None)
     borrowed = SimpleNamespace(**vars(torch) | {"Generator": lambda device: torch.Generator()})
     monkeypatch.setattr("offlens.learning.draws.torch", borrowed)
     learner = make_learner(key, [noise_dataset(kind)] * 2, [0, 1], device="meta")
