@@ -12,6 +12,7 @@ from measured import offlens_command  # noqa: F401
 from offlens import Dataset
 from offlens.agents import offline
 from offlens.agents.fitted_q import log
+from offlens.agents.fitted_q.corrections import Corrector
 from offlens.agents.fitted_q.judge import Judge
 from offlens.agents.fitting import plain_encoding
 from offlens.agents.policies import Policies
@@ -81,16 +82,29 @@ def judge(dataset, updates=400):
     return Judge(dataset, plain_encoding(dataset), DISCOUNT, updates)
 
 
-@pytest.mark.parametrize("blur", [0, 0.001], ids=["by counts", "by the network alone"])
-def test_exact_values_of_a_small_mdp(blur):
-    dataset = mdp_log(blur=blur)
-    own = judge(dataset, 600)
+@pytest.mark.parametrize("part", ["network", "_by_cells", "_by_counts"])
+def test_each_part_finds_the_exact_values_of_a_small_mdp(part, monkeypatch):
+    # Blurred states never repeat, and after few updates the network is still far off.
+    dataset = mdp_log(blur=0 if part == "_by_counts" else 0.001)
+    if part != "_by_cells":
+        monkeypatch.setattr(Corrector, "_by_cells", lambda self, choices, values: values)
+    own = judge(dataset, 600 if part == "network" else 60)
     estimates = own.estimate([table_policy(dataset, chances) for chances in CHANCES])
     exact = [exact_value(chances) for chances in CHANCES]
     assert np.diff(np.sort(exact)).min() > 0.4
     np.testing.assert_allclose([found.value for found in estimates], exact, atol=0.2)
     assert own.logged_value == pytest.approx(exact_value(np.full(3, 0.5)), abs=0.06)
     assert max(found.unsupported for found in estimates) < 0.01
+
+
+def test_intervals_allow_for_the_critics_own_sampling_error():
+    misses = []
+    for seed in range(12):
+        dataset = mdp_log(episodes=300, seed=seed)
+        found = judge(dataset, 10).estimate([table_policy(dataset, own) for own in CHANCES])
+        for estimate, chances in zip(found, CHANCES, strict=True):
+            misses.append(abs(estimate.value - exact_value(chances)) / estimate.standard_error)
+    assert np.mean(np.array(misses) < 2) >= 0.95 and np.mean(misses) > 0.2
 
 
 def test_exact_values_with_continuous_actions():

@@ -9,12 +9,14 @@ import torch
 from torch import Tensor
 
 from offlens import workers
+from offlens.agents.fitted_q.corrections import Corrector
 from offlens.agents.fitted_q.critic import Values, fit_critics, read_values
 from offlens.agents.fitted_q.log import MAX_TABLE_VALUES, Log
 from offlens.agents.fitted_q.support import Choices, fit_support
 from offlens.agents.policies import Policies
 from offlens.datasets.dataset import Dataset
 from offlens.datasets.spaces import ContinuousActions, DiscreteActions
+from offlens.learning.algorithm import Networks
 from offlens.learning.encoding import Encoding
 from offlens.learning.transitions import network_actions
 
@@ -44,7 +46,13 @@ class Judge:
         logged = self._support.logged()
         # Every critic starts from the logged behaviour's, and has only the difference to learn.
         self._start = fit_critics(log, logged, math.ceil(updates / 2), None)
-        self.logged_value = _logged_value(log, read_values(log, logged, self._start["q"]))
+        self._corrector = Corrector(log, self._start["q"])
+        self.logged_value = _logged_value(
+            log, self._values(logged, self._start).of_states(logged)[0]
+        )
+
+    def _values(self, choices: Choices, critics: Networks) -> Values:
+        return self._corrector.correct(choices, read_values(self.log, choices, critics["q"]))
 
     def estimate(self, policies: Sequence[Policies], progress: bool = False) -> list[Estimate]:
         """Each entry is a stack of one. They may differ in algorithm, encoding and actions."""
@@ -54,7 +62,7 @@ class Judge:
         for part in workers.split_evenly(policies, math.ceil(len(policies) / room)):
             choices = self._support.choices(torch.stack([_outputs(log, own) for own in part]))
             critics = fit_critics(log, choices, self._updates, self._start)
-            estimates += _along_episodes(log, choices, read_values(log, choices, critics["q"]))
+            estimates += _along_episodes(log, choices, self._values(choices, critics))
             workers.advance(len(part) * progress)
         return estimates
 
@@ -81,9 +89,7 @@ def _along_episodes(log: Log, choices: Choices, values: Values) -> list[Estimate
     Its spread over episodes would leave out the critic's own sampling error. So the spread is
     taken with each correction scaled up by how rarely the log agrees, as in importance sampling.
     """
-    data, source = log.dataset, log.transitions
-    targets = source.rewards + source.discounts * values.of_states[:, log.next_states]
-    errors = ((targets - values.of_steps) * log.has_outcome).numpy()
+    data, errors = log.dataset, values.errors(log, choices).numpy()
     agreement = choices.agreement[:, : data.steps].double().clamp(min=1e-300)
     traces = torch.stack([agreement, agreement / agreement.mean(1, keepdim=True)]).log().numpy()
     scored = log.held_out if log.held_out.any() else ~log.held_out
@@ -95,7 +101,7 @@ def _along_episodes(log: Log, choices: Choices, values: Values) -> list[Estimate
         corrections.append(
             weights * errors[:, start:stop] @ log.discount ** np.arange(stop - start)
         )
-    firsts = values.of_states[:, log.states[starts]].numpy()
+    firsts = values.of_states(choices)[:, log.states[starts]].numpy()
     corrected, weighted = log.unit * (firsts + np.stack(corrections, -1))
     spreads = [None] * len(firsts)
     if log.held_out.any():
@@ -105,9 +111,9 @@ def _along_episodes(log: Log, choices: Choices, values: Values) -> list[Estimate
     return list(map(Estimate, corrected.mean(1).tolist(), spreads, unsupported))
 
 
-def _logged_value(log: Log, values: Values) -> float:
+def _logged_value(log: Log, of_states: Tensor) -> float:
     """The mean discounted return. An episode that did not terminate is completed by the critic."""
-    data, source, of_states = log.dataset, log.transitions, values.of_states[0]
+    data, source = log.dataset, log.transitions
     assert data.rewards is not None
     lengths, last = data.episode_lengths, torch.from_numpy(data.episode_stops - 1)
     endings = torch.where(
