@@ -1,13 +1,15 @@
 """What a stage asks of a node, and what a node checks first. None of this starts Ray."""
 
+import socket
 import sys
 from dataclasses import replace
 
 import pytest
 
 from offlens import InputError
-from offlens.scale.cluster import Allowance, parallel_allowance
+from offlens.scale.cluster import LOOPBACK_ONLY, Allowance, parallel_allowance
 from offlens.scale.node import Order, StageKilledError, carry_out, installation
+from study_kit import new_study, run
 
 HEAD, SMALL, LARGE, GPUS = {"memory": 1}, {"CPU": 4}, {"CPU": 16}, {"CPU": 32, "GPU": 4}
 
@@ -38,6 +40,15 @@ def test_what_no_node_offers_is_refused_and_not_waited_for(settings, values):
     settings(values)
     with pytest.raises(InputError):
         parallel_allowance([HEAD, SMALL])
+
+
+def test_an_address_with_no_cluster_is_one_line(tmp_path):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        command = "offlens", "ray", "--address", address
+        [line] = run(new_study(tmp_path), *command, status=2, **LOOPBACK_ONLY).splitlines()
+    assert line.startswith(f"offlens: could not reach Ray at {address}")
 
 
 @pytest.fixture

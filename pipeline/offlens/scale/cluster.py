@@ -3,11 +3,13 @@
 import logging
 import os
 import secrets
+import socket
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 from unittest import mock
+from urllib.parse import urlsplit
 
 import loky
 
@@ -46,8 +48,9 @@ def connected(address: str | None) -> Iterator[list[dict[str, float]]]:
                     logging_level=logging.ERROR,
                 )
         else:
+            _knock(address)
             ray.init(address, logging_level=logging.ERROR)
-    except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+    except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         reason = " ".join(str(error).split())
         raise OfflensError(
             f"could not reach Ray at {address or 'this machine'}: {reason}"
@@ -56,6 +59,15 @@ def connected(address: str | None) -> Iterator[list[dict[str, float]]]:
         yield [node["Resources"] for node in ray.nodes() if node["Alive"]]
     finally:
         ray.shutdown()
+
+
+def _knock(address: str) -> None:
+    """Ray would go on trying a mistyped address for many minutes."""
+    if address != "auto":
+        parts = urlsplit(f"//{address}")
+        if not parts.hostname or not parts.port:
+            raise ValueError("an address is HOST:PORT, or auto")
+        socket.create_connection((parts.hostname, parts.port), timeout=10).close()
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from dvc.stage import Stage
 from dvc.stage.cache import RunCacheNotFoundError
 
 from offlens.errors import InputError, OfflensError
-from offlens.files import write_text
+from offlens.files import atomic
 from offlens.scale.cluster import Allowance, connected, parallel_allowance
 from offlens.scale.node import Order, StageKilledError, carry_out, installation
 from offlens.stages import layout
@@ -36,8 +36,8 @@ def reproduce(address: str | None) -> None:
         graph = get_active_graph(repo.index.graph)
         stages = plan_repro(graph, repo.stage.collect("dvc.yaml"))
         inputs = {stage: list(graph.successors(stage)) for stage in stages}
-        with connected(address) as nodes, _submitter(parallel_allowance(nodes)) as submit:
-            failed = _follow(inputs, submit)
+        with connected(address) as nodes:
+            failed = _follow(inputs, _submitter(parallel_allowance(nodes)))
     if failed:
         raise OfflensError(f"{', '.join(failed)} failed; every stage that finished is recorded")
 
@@ -52,13 +52,15 @@ def _locked_repo() -> Iterator[Repo]:
         raise OfflensError(" ".join(str(error).split())) from error
 
 
-@contextmanager
-def _submitter(parallel: Allowance) -> Iterator[Callable[[Stage], Any]]:
+def _submitter(parallel: Allowance) -> Callable[[Stage], Any]:
     import ray
 
     retrying: dict[str, Any] = {"max_retries": _RETRIES, "retry_exceptions": [StageKilledError]}
     task = ray.remote(**retrying)(carry_out)
-    marker, installed = (layout.SCRATCH / f"ray-{uuid4().hex}").absolute(), installation()
+    marker, installed = (layout.SCRATCH / "ray" / uuid4().hex).absolute(), installation()
+    with atomic(marker.parent) as draft:
+        draft.mkdir()
+        (draft / marker.name).touch()
     settings = {name: value for name, value in os.environ.items() if name.startswith("OFFLENS_")}
 
     def submit(stage: Stage) -> Any:
@@ -75,11 +77,7 @@ def _submitter(parallel: Allowance) -> Iterator[Callable[[Stage], Any]]:
 
     gpu = "a GPU and " * parallel.gpus
     note(f"collect, train and evaluate each get {gpu}OFFLENS_WORKERS={parallel.cores}")
-    write_text(marker, "")
-    try:
-        yield submit
-    finally:
-        marker.unlink()
+    return submit
 
 
 def _follow(inputs: dict[Stage, list[Stage]], submit: Callable[[Stage], Any]) -> list[str]:
