@@ -9,6 +9,7 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 .PHONY: run test lint bench gpu-check setup
 
 run: setup .git
+	@test -s dvc.lock || rm -f dvc.lock # A kill can leave it empty, which DVC refuses.
 	"$(BIN)/dvc" repro
 	@echo "The report is at $(CURDIR)/report/index.html"
 

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 
 from offlens import workers
 from offlens.agents.checkpoints import Checkpoint
-from offlens.agents.fitted_q.log import can_judge
-from offlens.agents.fitted_q.selection import MAX_CHECKPOINTS, FittedQSelector
 from offlens.agents.model import Card, Member, Model
 from offlens.agents.plans import MAX_MEMBERS, Setting, Training
 from offlens.agents.policies import Policies, concatenate
@@ -27,6 +26,9 @@ from offlens.learning.learner import Learner
 from offlens.learning.transitions import load_transitions
 from offlens.records import Record
 from offlens.seeding import derive_seed
+
+if TYPE_CHECKING:
+    from offlens.agents.fitted_q.selection import FittedQSelector
 
 # A cohort on a CPU is sized so that one layer's activations stay within the core's own cache.
 _CACHED_ACTIVATIONS = 200_000
@@ -185,13 +187,17 @@ def _train_cohort(job: Job, device: torch.device, scratch: Path | None, cohort: 
 
 def _selection(
     job: Job, device: torch.device, members: Sequence[Member], datasets: Sequence[Dataset]
-) -> tuple[Selector | FittedQSelector | None, list[int]]:
+) -> tuple["Selector | FittedQSelector | None", list[int]]:
     """What picks each member's best checkpoint, and the updates at which it is offered one."""
     updates, count = job.training.updates, job.training.evaluations
     if job.env:
         seeds = [member.stream for member in members]
         selector = Selector(job.env, seeds, job.training.episodes, device.type != "cpu")
         return selector, checkpoints_at(updates, count)
+    # Imported here, so that this code is no part of what a study with environments depends on.
+    from offlens.agents.fitted_q.log import can_judge
+    from offlens.agents.fitted_q.selection import MAX_CHECKPOINTS, FittedQSelector
+
     if count == 1 or not all(map(can_judge, datasets)):
         return None, []
     moments = checkpoints_at(updates, min(count, MAX_CHECKPOINTS))

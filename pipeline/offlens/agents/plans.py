@@ -110,7 +110,7 @@ def _lists(options: dict[str, Any], above: Path = ()) -> Iterator[tuple[Path, li
     for key, value in options.items():
         if isinstance(value, dict):
             yield from _lists(value, (*above, key))
-        elif isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+        elif isinstance(value, list | tuple) or getattr(value, "ndim", None):
             yield (*above, key), list(value)
 
 

@@ -9,7 +9,7 @@ import typer
 
 from offlens.cli import measuring as shared
 from offlens.cli.changes import as_markdown, as_text
-from offlens.cli.reading import with_read_options
+from offlens.cli.reading import printable, with_read_options
 from offlens.datasets.options import ReadOptions
 from offlens.datasets.sources import find_source, minari_root
 from offlens.datasets.stream import StreamedDataset
@@ -66,7 +66,7 @@ def command(
     if update:
         refitted = settled.model_copy(update={"resolutions": {}})
         write_baseline(_measured(paths, refitted, baseline.parent), baseline)
-        print(shared.printable(f"Wrote the measures of {', '.join(paths)} to {baseline}."))
+        print(printable(f"Wrote the measures of {', '.join(paths)} to {baseline}."))
         return
     # A dataset that has gone is a failed check, not bad input.
     paths = {

@@ -12,7 +12,7 @@ import numpy as np
 import typer
 
 from offlens.cli import measuring as shared
-from offlens.cli.reading import load_dataset, with_read_options
+from offlens.cli.reading import load_dataset, printable, with_read_options
 from offlens.datasets.options import ReadOptions
 from offlens.errors import needs_extra
 from offlens.files import refuse_overwrite
@@ -152,4 +152,4 @@ def _remarks(results: list[Measures], has_reference: bool) -> list[str]:
     ]
     if len(results) > 1 and not has_reference and any(r.resolution != "exact" for r in results):
         remarks.append("Each dataset has cells of its own: compare their counts with --reference.")
-    return [shared.printable(remark) for remark in remarks]
+    return [printable(remark) for remark in remarks]

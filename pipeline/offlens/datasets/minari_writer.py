@@ -50,7 +50,8 @@ def write_minari(dataset: Dataset, folder: Path) -> list[str]:
     with atomic(folder) as draft:
         (draft / "data").mkdir(parents=True)
         main = draft / "data" / "main_data.hdf5"
-        with h5py.File(main, "w", track_order=True) as file:
+        # Through a Python file, because HDF5's own driver crashes on a full disk.
+        with main.open("w+b") as raw, h5py.File(raw, "w", track_order=True) as file:
             _write_episodes(file, dataset, actions)
         metadata["dataset_size"] = round(main.stat().st_size / 1e6, 1)
         (draft / "data" / "metadata.json").write_text(json.dumps(metadata), "utf-8")

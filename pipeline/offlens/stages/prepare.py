@@ -209,8 +209,9 @@ def _training_plans(
 
 
 def _code(stage: str, env: EnvSpec | None, settings: Settings) -> str:
-    kernels = ["offlens.learning.triton_layers"] * (settings.kernels == "triton")
+    optional = ["offlens.learning.triton_layers"] * (settings.kernels == "triton")
+    optional += ["offlens.agents.fitted_q.selection"] * (env is None)
     # An id such as `maze:Maze-v0` may name a module in the study's folder.
     module = Path(env.id.partition(":")[0].replace(".", "/")) if env and ":" in env.id else None
     own = [*module.glob("**/*.py"), *module.parent.glob(f"{module.name}.py")] if module else []
-    return fingerprint(f"offlens.stages.{stage}", *kernels, files=own)
+    return fingerprint(f"offlens.stages.{stage}", *optional, files=own)
