@@ -14,7 +14,7 @@ algorithms:
   sac: {}
   cql_sac: {conservative: {min_q_value_weight: [0.2, 1], num_sampled_actions: 4}} # A sweep.
   td3_bc: {}
-  iql: {}
+  iql: {inverse_temperature: [0.3, 3]}
 
 options: {learning_rate: 0.001}
 network: {hidden: [64, 64], target_rate: 0.02}
