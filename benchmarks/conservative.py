@@ -30,6 +30,7 @@ MATCHED = {
     **{f"{part}_learning_rate": RATE for part in ("actor", "critic", "temp")},
     **{"tau": TARGET_RATE, "conservative_weight": WEIGHT, "alpha_learning_rate": 0},
 }
+PEERS = {"d3rlpy, our settings": MATCHED, "d3rlpy, its defaults": {}}
 
 
 def as_d3rlpy_arrays(dataset, path):
@@ -57,7 +58,7 @@ def quality(dataset, case, seeds, scratch):
             for own in policies
         ]
     }
-    for name, config in {"d3rlpy, our settings": MATCHED, "d3rlpy, its defaults": {}}.items():
+    for name, config in PEERS.items():
         runs = (case | {"seed": seed, "config": config, "threads": 1} for seed in range(seeds))
         returns[name] = [
             peer(D3RLPY, "peer_d3rlpy.py", "cql", json.dumps(run))["return"] for run in runs
