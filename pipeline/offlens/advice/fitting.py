@@ -88,7 +88,7 @@ def _fit_rule(cases: Cases, options: Sequence[str]) -> Rule:
     expected = validate(cases)
     regrets = {name: round(cases.regret(own), 4) for name, own in expected.items()}
     # The other two baselines need what a user lacks: an expert's return, or hindsight.
-    measures = choose_measures(cases) if regrets["advisor"] <= regrets["best_on_average"] else []
+    measures = choose_measures(cases) if regrets["advisor"] < regrets["best_on_average"] else []
     errors = Cases(
         cases.table, cases.outcomes - expected["advisor" if measures else "best_on_average"]
     )

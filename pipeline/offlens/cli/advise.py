@@ -123,11 +123,19 @@ def _explanation(advice: Advice, advisor: Advisor) -> Iterator[str]:
         "Scores are performance above the mean of these algorithms, where the step from a random "
         "policy to a trained online agent is 1."
     )
-    yield _paragraph(advice.reason)
+    regrets = advisor.algorithm.regrets
+    record = (
+        f" In unseen environments, the first choice lost {regrets['advisor']:.3f} against "
+        f"the best algorithm, and always taking the usual winner lost "
+        f"{regrets['best_on_average']:.3f}."
+    )
+    yield _paragraph(advice.reason + record * bool(advisor.algorithm.measures))
     assert advice.data_gains is not None
-    verdict = f"{advice.helps_most} data would help most"
-    if advice.helps_most == "neither":
-        verdict = "neither more varied nor better data is likely to help much"
+    if not advisor.data.measures:
+        verdict = "it cannot be told whether more varied or better data helps most. On average"
+    elif advice.helps_most == "neither":
+        verdict = "neither more varied nor better data is likely to help much. For data like this"
+    else:
+        verdict = f"{advice.helps_most} data would help most. For data like this"
     gains = " and ".join(f"{gain:+z.2f} with {name}" for name, gain in advice.data_gains.items())
-    basis = "For datasets like this" if advisor.data.measures else "On average in the study"
-    yield _paragraph(f"{verdict.capitalize()}. {basis}, the best score moved by {gains} data.")
+    yield _paragraph(f"By the study, {verdict}, the best score moved by {gains} data.")
