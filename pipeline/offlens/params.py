@@ -76,7 +76,8 @@ class Params(Record):
 
 def read_params(path: Path) -> Params:
     try:
-        values = YAML(typ="safe").load(path.read_bytes())
+        with path.open("rb") as file:
+            values = YAML(typ="safe").load(file) or {}
     except OSError as error:
         raise InputError(f"{error.strerror}; start a study with offlens new") from error
     except YAMLError as error:

@@ -86,6 +86,14 @@ def test_the_next_episode_is_never_taken_for_a_successor():
     dataset = Dataset.from_arrays(
         STATES[[0, 1, 1]], [0, 0, 1], [50, 1, 1], terminals=[0, 1, 1], timeouts=[1, 0, 0]
     )
-    learned = values(fit("dqn", dataset))
+    learned = values(fit("dqn", dataset, td_loss="squared"))
     np.testing.assert_allclose(learned[1], 1, atol=0.04)
     assert learned[0, 0] < 5
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+def test_a_rare_large_loss_counts_in_any_unit(unit):
+    # Action 1 mostly pays more, but one time in ten it loses 300: it is worth -12 against 10.
+    actions, rewards = [0] * 10 + [1] * 10, np.array([10] * 10 + [20] * 9 + [-300])
+    dataset = Dataset.from_arrays(np.zeros((20, 1)), actions, unit * rewards, terminals=np.ones(20))
+    assert fit("dqn", dataset, updates=300).act(STATES[0]) == 0

@@ -239,6 +239,7 @@ def assemble(
         (shift, scale),
         discount=job.discount,
         settings=job.training,
+        huber=getattr(options[0], "td_loss", None) == "huber",
         device=device,
     )
     seeds = [member.stream for member in members]

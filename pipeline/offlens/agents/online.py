@@ -149,7 +149,7 @@ def learn_online(
         buffer.add(
             features(observations, successors),
             network_actions(taken[turn] - first_action, space),
-            online.reward_scale * rewards,
+            (online.reward_scale or 1) * rewards,
             plan.discount * ~terminated,
         )
         if turn == turns_known:

@@ -12,6 +12,6 @@ class Settings(Record):
     batch_size: int = Field(default=128, gt=0, le=1_000_000)
     target_period: PositiveInt = 100  # Updates between hard target copies.
     target_rate: float = Field(default=0.005, gt=0, le=1)  # How fast a soft target follows.
-    reward_scale: PositiveFloat = 1.0
+    reward_scale: PositiveFloat | None = None  # None: see transitions.reward_unit.
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     kernels: Literal["torch", "triton"] = "torch"

@@ -108,6 +108,16 @@ def discounted_returns(dataset: Dataset, discount: float) -> NDArray[np.float64]
     return returns
 
 
+def reward_unit(dataset: Dataset) -> float:
+    """The largest reward, unless rewards are already near one.
+
+    The Huber loss takes errors beyond one for outliers, so in the user's own units a rare large
+    penalty would be all but ignored.
+    """
+    largest = 0 if dataset.rewards is None else float(np.abs(dataset.rewards).max())
+    return largest if largest > 1 or 0 < largest < 0.1 else 1
+
+
 def load_transitions(
     datasets: Sequence[Dataset],
     eligible: Sequence[NDArray[np.bool_]],
@@ -117,6 +127,7 @@ def load_transitions(
     discount: float,
     settings: Settings,
     device: torch.device,
+    huber: bool = False,
 ) -> Transitions:
     """`datasets`, `eligible` and `scaling` have an entry per member.
 
@@ -129,7 +140,10 @@ def load_transitions(
     shift, scale = scaling
     source = encoding.features(as_tensor(distinct[0].observations[:1])).dtype
     dtype = choose_dtype(settings, device, source, distinct[0].action_space)
-    reward_scale = settings.reward_scale
+    scales = {
+        dataset: settings.reward_scale or (1 / reward_unit(dataset) if huber else 1)
+        for dataset in distinct
+    }
     table = ObservationTable(sum(sizes), source, shift.to(device), scale.to(device), dtype)
     for dataset, row in offsets.items():
         member = datasets.index(dataset)
@@ -157,7 +171,7 @@ def load_transitions(
         return values
 
     def rewards(dataset: Dataset) -> NDArray[Any]:
-        return reward_scale * (
+        return scales[dataset] * (
             np.zeros(dataset.steps) if dataset.rewards is None else dataset.rewards
         )
 
@@ -175,5 +189,5 @@ def load_transitions(
         eligible=torch.from_numpy(np.concatenate(rows)).to(device),
         starts=counts.cumsum(0) - counts,
         counts=counts,
-        make_returns=lambda: column(lambda data: reward_scale * discounted_returns(data, discount)),
+        make_returns=lambda: column(lambda data: scales[data] * discounted_returns(data, discount)),
     )
