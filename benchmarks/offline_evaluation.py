@@ -1,6 +1,6 @@
 """How well fitted Q evaluation ranks a study's policies, beside d3rlpy's.
 
-    python benchmarks/offline_evaluation.py estimate STUDY TABLE.csv [--peer] [--envs a,b]
+    python benchmarks/offline_evaluation.py estimate STUDY TABLE.csv [--peer] [--envs a,b] [--runs N]
     python benchmarks/offline_evaluation.py compare STUDY/report/scores.csv TABLE.csv
 
 `estimate` judges each dataset's policies by that dataset, and adds to the table those that it
@@ -24,7 +24,7 @@ from scipy.stats import spearmanr
 from offlens.agents.environments import DEFAULT_DISCOUNT
 from offlens.agents.fitted_q import log
 from offlens.agents.fitted_q.judge import UPDATES
-from offlens.agents.fitted_q.ranking import evaluate_on_data
+from offlens.agents.fitted_q.ranking import MAX_UNSUPPORTED, evaluate_on_data
 from offlens.agents.model import CARD, read_model
 from offlens.agents.plans import SCHEMES
 from offlens.datasets.dataset import Ending
@@ -92,7 +92,7 @@ def by_d3rlpy(models, dataset):
     return [name | result for name, result in zip(names, results, strict=True)]
 
 
-def estimate(study, table, peer, chosen):
+def estimate(study, table, peer, chosen, runs):
     rows = pl.read_csv(table).to_dicts() if table.exists() else []
     done = {(row["method"], *(row[key] for key in CASE)) for row in rows}
     for number, env in enumerate(sorted(folder.name for folder in (study / "data").iterdir())):
@@ -100,7 +100,7 @@ def estimate(study, table, peer, chosen):
             continue
         models = [read_model(card.parent) for card in sorted(study.glob(f"models/{env}/*/{CARD}"))]
         cases = dict.fromkeys((own.run, own.dataset) for own in models[0].card.members)
-        tasks = [("offlens", by_offlens, *case) for case in cases]
+        tasks = [("offlens", by_offlens, *case) for case in cases if case[0] < runs]
         # The peer is slow, so it takes two schemes of the first run, in rotation.
         turns = [SCHEMES[(2 * number + step) % len(SCHEMES)] for step in range(2 * peer)]
         tasks += [("d3rlpy", by_d3rlpy, 0, scheme) for scheme in turns]
@@ -141,6 +141,11 @@ def compare(scores, table):
         for (name,), part in ours.group_by(column, maintain_order=True):
             print(f"{name:24}{figures(part)}")
     print(f"{'selection episodes':24}{figures(ours, 'return_peak')}")
+    vouched = pl.col("unsupported_share") <= MAX_UNSUPPORTED
+    for (verdict,), part in ours.group_by(vouched, maintain_order=True):
+        print(
+            f"vouched {verdict}: {len(part)} policies, performance {part['performance'].mean():.2f}"
+        )
     print(f"{ours['seconds'].mean():.2f} core-seconds per policy")
     if len(peer):
         for name, part in {"offlens": ours.join(peer, on=key, how="semi"), "d3rlpy": peer}.items():
@@ -154,8 +159,9 @@ if __name__ == "__main__":
     parser.add_argument("table", type=Path)
     parser.add_argument("--peer", action="store_true")
     parser.add_argument("--envs")
+    parser.add_argument("--runs", type=int, default=1000)
     given = parser.parse_args()
     if given.step == "estimate":
-        estimate(given.source, given.table, given.peer, given.envs)
+        estimate(given.source, given.table, given.peer, given.envs, given.runs)
     else:
         compare(given.source, given.table)
