@@ -1,6 +1,6 @@
 """How well fitted Q evaluation ranks a study's policies, beside d3rlpy's.
 
-    python benchmarks/offline_evaluation.py estimate STUDY TABLE.csv [--peer] [--envs a,b] [--runs N]
+    python benchmarks/offline_evaluation.py estimate STUDY TABLE.csv [--peer --envs a,b --runs N]
     python benchmarks/offline_evaluation.py compare STUDY/report/scores.csv TABLE.csv
 
 `estimate` judges each dataset's policies by that dataset, and adds to the table those that it

@@ -154,14 +154,15 @@ def test_a_long_log_is_thinned_by_whole_episodes(monkeypatch):
 
 def test_training_without_an_environment_keeps_the_best_checkpoint(tmp_path, monkeypatch):
     dataset = mdp_log(episodes=300)
-    job = make_job("dqn", dataset, {"learning_rate": 0.01}, updates=60, evaluations=4, seeds=2)
+    # So high a rate makes the policy wander, and its last checkpoint is then not its best.
+    job = make_job("dqn", dataset, {"learning_rate": 0.3}, updates=60, evaluations=4, seeds=4)
     sources = [offline.Source("log", 0, 0, dataset)]
     model = offline.train_population(job, sources, "")
     assert (model.card.selected_by, model.card.checkpoints) == ("fitted_q", (15, 30, 45, 60))
-    again = judge(dataset, 60).estimate([model.best.select([0]), model.best.select([1])])
+    again = judge(dataset, 60).estimate([model.best.select([place]) for place in range(4)])
     for member, estimate in zip(model.card.members, again, strict=True):
         assert estimate.value == pytest.approx(max(member.curve), 1e-3)
-    assert any(min(member.curve) < max(member.curve) - 1 for member in model.card.members)
+    assert any(member.curve[-1] < max(member.curve) - 1 for member in model.card.members)
 
     # Stopped after two checkpoints, it ends as it would have.
     monkeypatch.setenv("OFFLENS_CHECKPOINT_SECONDS", "0")
