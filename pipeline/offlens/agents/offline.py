@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from offlens.agents.fitted_q.selection import FittedQSelector
 
 # A cohort on a CPU is sized so that one layer's activations stay within the core's own cache.
-_CACHED_ACTIVATIONS = 200_000
+_CACHED_ACTIVATIONS = 230_000
 # Below this many multiplications per layer, threads cost more than they save.
 _THREADED_PRODUCT = 4_000_000
 _UPDATES_PER_REPORT = 100
