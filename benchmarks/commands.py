@@ -20,7 +20,7 @@ ROWS = (1000, 1_000_000)
 COMMANDS = [
     "measure {data}",
     "check {data} --baseline {data}.json --update",
-    "convert {data} {data}-minari --force",
+    "convert {data} minari --force",
     "advise {data}",
     "train {data} --algorithm cql --updates 2000 --hidden 64,64 --out {data}-model --force",
     "evaluate {data}-model --data {data}",

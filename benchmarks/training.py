@@ -204,9 +204,10 @@ def shapes():
 
 
 MEMORY = """
-import resource, sys, torch, training
+import sys, torch, training
 training.seconds_to_train(training.stored(rows=100_000), "dqn", int(sys.argv[1]), 10)
-host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+# Not getrusage, whose peak starts from that of the process that launched this one.
+host = 1024 * int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 print((torch.cuda.max_memory_allocated() if training.ON_GPU else host) / 1e6)
 """
 
