@@ -60,8 +60,9 @@ def offlens_rate(data, algorithm, members, seconds=2.0, **training):
     """Through the function that `offlens train` and the pipeline call.
 
     A short run's time is taken from a long one's. That leaves out loading and set-up, as the
-    peers' figures leave out compilation.
+    peers' figures leave out compilation. The kernels are those of a run of default length.
     """
+    training = {"kernels": "torch" if ON_GPU else "compiled"} | training
     seconds_to_train(data, algorithm, members, 5, **training)
     fixed, updates = seconds_to_train(data, algorithm, members, 5, **training), 100
     while (
@@ -92,9 +93,11 @@ def row(*cells):
 
 def peers():
     cases = [(125, LARGE), (25, LARGE), (1, LARGE)] if ON_GPU else [(25, LARGE), (25, SMALL)]
-    variants = [{}, {"precision": "float32"}]
+    variants = [{}, {"precision": "float32"}, {"kernels": "torch"}]
     if ON_GPU:
-        variants = [{}, {"precision": "bfloat16"}, {"precision": "bfloat16", "kernels": "triton"}]
+        variants = [{}] + [
+            {"precision": "bfloat16", "kernels": name} for name in ("torch", "compiled", "triton")
+        ]
     row(
         "members",
         "hidden",
@@ -142,7 +145,7 @@ def work(algorithm, hidden):
     from offlens.agents.offline import assemble
 
     dataset = Dataset.from_arrays(**workload.arrays(1000))
-    [setting], training = sweep(algorithm, {}), Training(hidden=hidden)
+    [setting], training = sweep(algorithm, {}), Training(hidden=hidden, kernels="torch")
     job = Job(
         algorithm=algorithm,
         settings=[setting],

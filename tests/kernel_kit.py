@@ -42,7 +42,7 @@ def assert_matches_plain_pytorch(kernels, sizes, batch, dtype, device):
             network(own_inputs), [net(own) for net, own in zip(plain, inputs, strict=True)]
         )
         (len(RATES) * loss(network, own_inputs, goals.to(device))).backward()
-        network.learn()
+        network.learn(network.take_lessons())
         for member, optimiser in enumerate(optimisers):
             optimiser.zero_grad()
             loss(plain[member], inputs[member], goals[member]).backward()

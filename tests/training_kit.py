@@ -36,6 +36,7 @@ def make_job(key, dataset, options=None, discount=0.9, **training):
         "batch_size": 32,
         "precision": "float32",
         "evaluations": 1,
+        "updates": 100,
     } | training
     return Job(
         algorithm=key,

@@ -21,7 +21,7 @@ def test_kernels(dtype):
         assert_matches_plain_pytorch(Kernels(), sizes, batch, dtype, "cuda")
 
 
-@pytest.mark.parametrize("kernels", ["torch", "triton"])
+@pytest.mark.parametrize("kernels", ["torch", "compiled", "triton"])
 def test_a_replayed_graph_does_what_the_plain_update_does(kernels, monkeypatch):
     for key, kind in VARIANTS:
         arguments = key, [noise_dataset(kind)] * 2, [0, 1], {"learning_rate": [1e-3, 1e-4]}, "cuda"

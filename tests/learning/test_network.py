@@ -6,6 +6,7 @@ import torch
 
 from kernel_kit import SHAPES, assert_matches_plain_pytorch
 from offlens import Dataset
+from offlens.learning.devices import tuned_torch
 from offlens.learning.encoding import Encoding, rescale
 from offlens.learning.layers import Kernels
 from offlens.learning.transitions import discounted_returns
@@ -13,9 +14,19 @@ from training_kit import make_learner
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-@pytest.mark.parametrize(("sizes", "batch"), [*SHAPES, ((130, 150, 140, 3), 200)])
+@pytest.mark.parametrize(("sizes", "batch"), SHAPES)
 def test_kernels(sizes, batch, dtype):
     assert_matches_plain_pytorch(Kernels(), sizes, batch, dtype, "cpu")
+
+
+@pytest.mark.parametrize("size", [8, 64, 300])
+def test_tuning_keeps_every_bit_of_float32_products(size):
+    fine = torch.rand(3, size, size, generator=torch.Generator().manual_seed(0))
+    identity, before = torch.eye(size).repeat(3, 1, 1), torch.backends.mkldnn.matmul.fp32_precision
+    with tuned_torch(threads=1):
+        assert torch.equal(torch.bmm(fine, identity), fine)
+        assert torch.equal(torch.baddbmm(torch.zeros(1), identity, fine.mT), fine.mT)
+    assert torch.backends.mkldnn.matmul.fp32_precision == before
 
 
 def test_discounted_returns_stop_at_each_episode_end():

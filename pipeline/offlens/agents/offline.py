@@ -243,6 +243,8 @@ def assemble(
         device=device,
     )
     seeds = [member.stream for member in members]
-    learner = Learner(algorithm, options, seeds, transitions, space.size, job.training)
+    learner = Learner(
+        algorithm, options, seeds, transitions, space.size, job.training, job.training.updates
+    )
     scaling = {"shift": shift, "scale": scale}
     return learner, Policies(job.algorithm, options, job.encoding, space, scaling)

@@ -111,7 +111,8 @@ def learn_online(
     dtype = choose_dtype(online, device, source, space)
     buffer = ReplayBuffer(capacity, source, (shift, scale), space, dtype, device)
     streams = [derive_seed(seed, "online") for seed in seeds]
-    learner = Learner(algorithm, options, streams, buffer.transitions, space.size, online)
+    updates = (plan.steps - online.warm_up) // online.steps_per_update
+    learner = Learner(algorithm, options, streams, buffer.transitions, space.size, online, updates)
     actor = Actor(
         algorithm, learner.options, learner.networks, plan.encoding, space, shift, scale, device
     )

@@ -4,17 +4,21 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from typing import Any
 
 import torch
 
 from offlens.datasets.spaces import ActionSpace, DiscreteActions
 from offlens.errors import InputError, needs_extra
+from offlens.learning.compiled import CompiledKernels
 from offlens.learning.layers import Kernels
 from offlens.learning.settings import Settings
 
 CPU = torch.device("cpu")
 
 _WARM_UP_CALLS = 3
+_LONG_RUN = 10_000  # Updates after which compiling has paid for itself.
 
 
 def choose_device() -> torch.device:
@@ -49,12 +53,41 @@ def choose_dtype(
     return torch.bfloat16 if coarse and native else torch.float32
 
 
-def choose_kernels(settings: Settings, device: torch.device) -> Kernels:
-    if settings.kernels == "torch":
-        return Kernels()
+def choose_kernels(settings: Settings, device: torch.device, planned_updates: int) -> Kernels:
+    name = settings.kernels
+    if name == "auto":
+        name = "compiled" if device.type == "cpu" and planned_updates >= _LONG_RUN else "torch"
+    if name != "triton":
+        return CompiledKernels() if name == "compiled" else Kernels()
     with needs_extra("study"):
         from offlens.learning.triton_layers import TritonKernels
     return TritonKernels(device)
+
+
+@contextmanager
+def _precision(library: Any, precision: str) -> Iterator[None]:
+    before = library.matmul.fp32_precision
+    library.matmul.fp32_precision = precision
+    try:
+        yield
+    finally:
+        library.matmul.fp32_precision = before
+
+
+@cache
+def _cpu_product_setting() -> str:
+    """PyTorch sends float32 products to MKL, which leaves AVX-512 unused on AMD processors.
+
+    Allowing bfloat16 sends them to oneDNN instead, at twice the speed. oneDNN rounds only where
+    the processor has matrix units, and the setting is taken only if it is seen not to.
+    """
+    cpu = torch.cpu.get_capabilities()
+    if "AMD" not in cpu["cpu_name"] or not cpu.get("avx512_bf16", False):
+        return "ieee"
+    fine = torch.full((2, 256, 256), 1 + 2**-20)
+    with _precision(torch.backends.mkldnn, "bf16"):
+        exact = torch.equal(torch.bmm(fine, torch.eye(256).repeat(2, 1, 1)), fine)
+    return "bf16" if exact else "ieee"
 
 
 @contextmanager
@@ -62,19 +95,20 @@ def tuned_torch(threads: int) -> Iterator[None]:
     """Process-wide settings for fast training, put back afterwards."""
     threads_before = torch.get_num_threads()
     flushing_before = sys.float_info.min / 2 == 0
-    precision_before = torch.backends.cuda.matmul.fp32_precision
     torch.set_num_threads(threads)
-    torch.backends.cuda.matmul.fp32_precision = "tf32"
     # Adam's moments for a unit that is never active decay into denormals, which are slow.
     torch.set_flush_denormal(True)
     # glibc gives large blocks back to the system, and every update would then page its
     # activations in anew. Once it has seen a block freed, it keeps blocks up to that size.
     torch.empty(31 << 20, dtype=torch.uint8)
     try:
-        yield
+        with (
+            _precision(torch.backends.cuda, "tf32"),
+            _precision(torch.backends.mkldnn, _cpu_product_setting()),
+        ):
+            yield
     finally:
         torch.set_flush_denormal(flushing_before)
-        torch.backends.cuda.matmul.fp32_precision = precision_before
         torch.set_num_threads(threads_before)
 
 

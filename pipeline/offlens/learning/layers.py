@@ -1,13 +1,14 @@
 """Stacked SELU layers in PyTorch operations: forward, backward and the weight update."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 from offlens.learning.adam import Adam, Moments
-from offlens.learning.products import product
 
 SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 _LOG2_E = 1 / math.log(2)
@@ -33,8 +34,10 @@ class Layer:
             self.working_bias.copy_(self.bias)
 
 
-# Per hidden layer: the layer, its delta and its inputs.
-Passes = list[tuple[Layer, Tensor, Tensor]]
+# What a step needs, for each layer from the first to the head: the gradients of its weight and its
+# bias, or for a hidden layer whatever `Kernels.lesson` gives instead.
+Lessons = list[tuple[Tensor, Tensor]]
+Result = TypeVar("Result")
 
 
 class Kernels:
@@ -45,7 +48,7 @@ class Kernels:
         if not inputs.is_cpu or torch.compiler.is_exporting():
             return torch.selu_(torch.baddbmm(bias, inputs, weight))
         # On a CPU torch's SELU goes through expm1, which is up to 70 times slower than exp2.
-        scaled = product(inputs, weight, bias, _LOG2_E)
+        scaled = torch.baddbmm(bias, inputs, weight, beta=_LOG2_E, alpha=_LOG2_E)
         # A float's sign is its bits' sign, and integers are clamped with no conversion.
         bits = scaled.view(torch.int32 if scaled.dtype == torch.float32 else torch.int16)
         curve = bits.clamp_max(0).view(scaled.dtype).exp2_()
@@ -60,15 +63,19 @@ class Kernels:
 
     def backward(self, layer: Layer, delta: Tensor, inputs: Tensor) -> Tensor:
         """The delta of the layer below, whose outputs were `inputs`."""
-        return self.through_selu(product(delta, layer.working_weight), inputs)
+        return self.through_selu(torch.bmm(delta, layer.working_weight), inputs)
 
-    def learn(self, head: Layer, head_gradients: list[Tensor], passes: Passes, adam: Adam) -> None:
+    def lesson(self, delta: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        return torch.bmm(delta.mT, inputs).float(), delta.sum(1, keepdim=True).float()
+
+    def learn(self, layers: list[Layer], lessons: Lessons, adam: Adam) -> None:
         """One Adam step for a whole network."""
-        layers, gradients = [head], list(head_gradients)
-        for layer, delta, inputs in passes:
-            layers.append(layer)
-            gradients += [product(delta.mT, inputs).float(), delta.sum(1, keepdim=True).float()]
         tensors = [tensor for layer in layers for tensor in (layer.weight, layer.bias)]
+        gradients = [gradient for pair in lessons for gradient in pair]
         adam.apply(tensors, gradients, [pair for layer in layers for pair in layer.moments])
         for layer in layers:
             layer.refresh()
+
+    def accelerated(self, function: Callable[[], Result]) -> Callable[[], Result]:
+        """For a function that changes nothing, and whose tensors change only in place."""
+        return function

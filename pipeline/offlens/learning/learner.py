@@ -11,6 +11,7 @@ from offlens.learning.adam import Adam
 from offlens.learning.algorithm import Algorithm, BaseOptions, stack_options
 from offlens.learning.devices import Replayed, choose_kernels
 from offlens.learning.draws import Draws
+from offlens.learning.layers import Lessons
 from offlens.learning.network import LearningNetwork, Network, initial_weights
 from offlens.learning.settings import Settings
 from offlens.learning.transitions import Batch, Transitions
@@ -18,7 +19,10 @@ from offlens.seeding import derive_seed
 
 
 class Learner:
-    """A population of one algorithm. `options` and `seeds` have an entry per member."""
+    """A population of one algorithm. `options` and `seeds` have an entry per member.
+
+    `planned_updates` tells whether compiling would pay.
+    """
 
     def __init__(
         self,
@@ -28,6 +32,7 @@ class Learner:
         transitions: Transitions,
         action_size: int,
         settings: Settings,
+        planned_updates: int = 0,
     ) -> None:
         table = transitions.observations
         device, dtype = table.rows.device, table.dtype
@@ -38,7 +43,7 @@ class Learner:
         self._loss_sums = torch.zeros(len(seeds), device=device)
         self._rates = [member.learning_rate for member in options]
 
-        kernels = choose_kernels(settings, device)
+        kernels = choose_kernels(settings, device, planned_updates)
         self._specs = algorithm.networks(table.size, action_size, options[0])
         self.networks: dict[str, LearningNetwork] = {}
         for name, spec in self._specs.items():
@@ -50,7 +55,8 @@ class Learner:
             self.networks[name] = network
 
         self._turns: list[Callable[[], None]] = [
-            partial(self._update, turn) for turn in range(algorithm.cycle)
+            partial(self._update, kernels.accelerated(partial(self._study, turn)))
+            for turn in range(algorithm.cycle)
         ]
         if device.type == "cuda":
             self._turns = [Replayed(turn) for turn in self._turns]
@@ -63,14 +69,19 @@ class Learner:
             if self.updates % self.settings.target_period == 0:
                 self._move_targets("hard", 1)
 
-    def _update(self, turn: int) -> None:
+    def _study(self, turn: int) -> tuple[Tensor, list[Lessons]]:
+        """A batch's losses, and each network's lessons from it."""
         batch = Batch(self.transitions, self.settings.batch_size, self._draws, turn)
         with torch.enable_grad():
             losses = self.algorithm.loss(self.networks, batch, self.options)
             losses.sum().backward()
-        self._loss_sums.add_(losses.detach(), alpha=1e-30)  # Finite for as long as the losses are.
-        for network in self.networks.values():
-            network.learn()
+        return losses.detach(), [network.take_lessons() for network in self.networks.values()]
+
+    def _update(self, study: Callable[[], tuple[Tensor, list[Lessons]]]) -> None:
+        losses, lessons = study()
+        self._loss_sums.add_(losses, alpha=1e-30)  # Finite for as long as the losses are.
+        for network, own in zip(self.networks.values(), lessons, strict=True):
+            network.learn(own)
         self._move_targets("soft", self.settings.target_rate)
 
     def _move_targets(self, kind: str, rate: float) -> None:

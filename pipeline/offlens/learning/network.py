@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from offlens.learning.adam import Adam
-from offlens.learning.layers import Kernels, Layer, Passes
+from offlens.learning.layers import Kernels, Layer, Lessons
 
 
 @dataclass(frozen=True)
@@ -96,9 +96,9 @@ class Network:
 
 
 class LearningNetwork(Network):
-    """A backward pass leaves each layer's deltas here, and `learn` turns them into a step.
+    """A backward pass leaves each layer's deltas here, for `take_lessons` and then `learn`.
 
-    Hidden weight gradients are left until then so that a kernel can fuse them with Adam.
+    Hidden weight gradients are left to the kernels, which may fuse them with Adam.
     """
 
     def __init__(
@@ -106,7 +106,8 @@ class LearningNetwork(Network):
     ) -> None:
         super().__init__(tensors, dtype, kernels)
         self.adam = adam
-        self.passes: list[Passes] = []
+        # For each use of the network, each hidden layer's delta and inputs.
+        self.passes: list[list[tuple[Tensor, Tensor]]] = []
         for layer in [*self.hidden, self.head]:
             for tensor in (layer.weight, layer.bias):
                 layer.moments.append((torch.zeros_like(tensor), torch.zeros_like(tensor)))
@@ -114,20 +115,25 @@ class LearningNetwork(Network):
         self.head.bias.requires_grad_()
 
     @torch.no_grad()
-    def learn(self) -> None:
+    def take_lessons(self) -> Lessons:
+        """Empty if no gradient has reached this network since the last call."""
         weight, bias = self.head.weight, self.head.bias
         if weight.grad is None or bias.grad is None:
-            return
-        self.adam.steps += 1
-        passes = self.passes[0]
-        if len(self.passes) > 1:  # The loss used this network more than once.
-            passes = [
-                (uses[0][0], *(torch.cat([use[part] for use in uses], 1) for part in (1, 2)))  # type: ignore[misc]
-                for uses in zip(*self.passes, strict=True)
-            ]
-        self.kernels.learn(self.head, [weight.grad, bias.grad], passes, self.adam)
+            return []
+        lessons = []
+        for uses in zip(*self.passes, strict=True):
+            joined = (torch.cat(parts, 1) for parts in zip(*uses, strict=True))
+            lessons.append(self.kernels.lesson(*(joined if len(uses) > 1 else uses[0])))
+        lessons.append((weight.grad, bias.grad))
         weight.grad = bias.grad = None
         self.passes.clear()
+        return lessons
+
+    @torch.no_grad()
+    def learn(self, lessons: Lessons) -> None:
+        if lessons:
+            self.adam.steps += 1
+            self.kernels.learn([*self.hidden, self.head], lessons, self.adam)
 
     def state(self) -> list[Tensor]:
         """Every tensor that training changes."""
@@ -159,11 +165,11 @@ class _Backpropagation(torch.autograd.Function):
         wants_inputs, learns = ctx.needs_input_grad[:2]
         head_delta = gradient.to(network.dtype)
         below = torch.bmm(head_delta, weight.to(network.dtype))
-        passes = []
+        passes: list[tuple[Tensor, Tensor]] = []
         if network.hidden:
             delta = kernels.through_selu(below, activations[-1])
             for depth, layer in reversed(list(enumerate(network.hidden))):
-                passes.append((layer, delta, activations[depth]))
+                passes.insert(0, (delta, activations[depth]))
                 if depth:
                     delta = kernels.backward(layer, delta, activations[depth])
                 elif wants_inputs:

@@ -14,4 +14,4 @@ class Settings(Record):
     target_rate: float = Field(default=0.005, gt=0, le=1)  # How fast a soft target follows.
     reward_scale: PositiveFloat | None = None  # None: see transitions.reward_unit.
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    kernels: Literal["torch", "triton"] = "torch"
+    kernels: Literal["auto", "torch", "compiled", "triton"] = "auto"

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from offlens.errors import InputError
 from offlens.learning.adam import BETAS, EPSILON, Adam
-from offlens.learning.layers import SELU_ALPHA, SELU_SCALE, Kernels, Layer, Passes
+from offlens.learning.layers import SELU_ALPHA, SELU_SCALE, Kernels, Layer, Lessons
 
 _SCALE, _FLOOR = tl.constexpr(SELU_SCALE), tl.constexpr(SELU_SCALE * SELU_ALPHA)
 _BETA_1, _BETA_2, _EPSILON = map(tl.constexpr, (*BETAS, EPSILON))
@@ -199,9 +199,12 @@ class TritonKernels(Kernels):
         _launch(backward_kernel, below.shape, sizes["OUT"], 128, *arguments, **sizes)
         return below
 
-    def learn(self, head: Layer, head_gradients: list[Tensor], passes: Passes, adam: Adam) -> None:
-        super().learn(head, head_gradients, [], adam)
-        for layer, delta, own_inputs in passes:
+    def lesson(self, delta: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        return delta, inputs
+
+    def learn(self, layers: list[Layer], lessons: Lessons, adam: Adam) -> None:
+        super().learn(layers[-1:], lessons[-1:], adam)
+        for layer, (delta, own_inputs) in zip(layers[:-1], lessons[:-1], strict=True):
             inputs, sizes = _rows_contiguous(own_inputs), _sizes(layer, own_inputs)
             arguments = (
                 *(delta.contiguous(), inputs, adam.rates, adam.steps),
