@@ -11,7 +11,7 @@ import torch
 
 from offlens import Dataset
 from offlens.algorithms import dqn
-from offlens.learning.compiled import CompiledKernels
+from offlens.learning.compiled import CompiledKernels, rough_exp
 from training_kit import VARIANTS, make_learner, noise_dataset
 
 
@@ -41,13 +41,18 @@ def assert_learns_the_same(key, data, tolerance=1e-3, **training):
 
 @pytest.mark.parametrize(("key", "kind"), VARIANTS)
 def test_a_record_does_what_the_algorithm_does(key, kind, monkeypatch):
-    monkeypatch.setattr(torch, "compile", lambda function, **options: function)
+    monkeypatch.setattr("torch._inductor.standalone_compile", lambda record, *_, **__: record)
     assert_learns_the_same(key, noise_dataset(kind))
 
 
 @pytest.mark.parametrize(("key", "kind"), [("qrdqn", "discrete"), ("cql_sac", "continuous")])
 def test_compiled_code_does_what_the_algorithm_does(key, kind):
     assert_learns_the_same(key, noise_dataset(kind), hidden=(17, 9), batch_size=19)
+
+
+def test_the_rough_exponential_is_finer_than_bfloat16():
+    powers = -torch.logspace(-6, 30, 10_000)
+    torch.testing.assert_close(rough_exp(powers) - 1, powers.expm1(), rtol=2**-12, atol=2e-6)
 
 
 def images():

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 # True while operations are recorded, when their intermediate results will take no memory.
 recording = ContextVar("recording", default=False)
 
-_OPTIONS: dict[str, Any] = {
+_OPTIONS = {
+    "cpp.enable_floating_point_contract_flag": "fast",  # Multiply and add in one instruction.
     "compile_threads": 1,  # Every core has a process of its own already.
     "size_asserts": False,  # A record's tensors never change their sizes.
 }
@@ -34,7 +35,8 @@ class CompiledKernels(Kernels):
             return super().forward(layer, inputs)
         sums = torch.bmm(inputs, layer.working_weight.mT).float() + layer.bias
         # Not torch.selu, whose expm1 takes longer than the product.
-        below_zero = (sums.exp() - 1) * (SELU_SCALE * SELU_ALPHA)
+        curve = sums.exp() if inputs.dtype == torch.float32 else rough_exp(sums)
+        below_zero = (curve - 1) * (SELU_SCALE * SELU_ALPHA)
         return torch.where(sums > 0, SELU_SCALE * sums, below_zero).to(inputs.dtype)
 
     def accelerated(self, function: Callable[[], Result]) -> Callable[[], Result]:
@@ -62,6 +64,13 @@ class CompiledKernels(Kernels):
             recording.reset(before)
 
 
+def rough_exp(powers: Tensor) -> Tensor:
+    """For powers up to zero, and far finer than bfloat16: a series at a sixteenth, squared up."""
+    small = torch.where(powers < -12, -12, powers) * (1 / 16)
+    result = 1 + small * (1 + small * (1 / 2 + small * (1 / 6)))
+    return result.square().square().square().square()
+
+
 @cache
 def _say_once(reason: str) -> None:
     logging.getLogger(__name__).warning("training runs uncompiled, and so slower: %s", reason)
@@ -73,6 +82,7 @@ def _fused(record: "GraphModule") -> Callable[[], Any]:
     The compiler would repeat a lookup inside every loop that uses its result. And without the
     lookups no dataset's size is part of the code, so its cache serves every dataset.
     """
+    from torch._inductor import standalone_compile
     from torch.fx.passes.split_module import split_module
 
     sampling: set[Node] = set()
@@ -85,9 +95,20 @@ def _fused(record: "GraphModule") -> Callable[[], Any]:
         if node.args[0] in sampling
     }
     parts: Any = split_module(record, record, lambda node: int(node not in sampling))
-    arithmetic = parts.submod_1.forward
+    arithmetic = parts.submod_1
     del parts.submod_1
-    parts.submod_1 = torch.compile(arithmetic, fullgraph=True, dynamic=False, options=_OPTIONS)
+
+    def compile_and_call(*inputs: Tensor) -> Any:
+        # Not torch.compile, whose checks at every call take a twentieth of the time.
+        parts.submod_1 = standalone_compile(
+            arithmetic,
+            [tensor.detach() for tensor in inputs],
+            dynamic_shapes="from_example_inputs",
+            options={"config_patches": _OPTIONS},
+        )
+        return parts.submod_1(*inputs)
+
+    parts.submod_1 = compile_and_call
     run = torch.no_grad()(parts.forward)
     run()
     return run
