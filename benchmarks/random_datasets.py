@@ -38,4 +38,4 @@ for name in ("lavagap", "breakout"):
     _, space = describe_env(entry.spec)
     first_seed = first_episode_seed(0, Purpose.RANDOM)
     episodes = record(entry.spec, uniform_behaviour(space), first_seed, entry.steps)
-    show(name, offlens.measure(join([(episodes, entry.steps)], space, {"scheme": "random"})))
+    show(name, offlens.measure(join([episodes], space, {"scheme": "random"})))

@@ -6,6 +6,7 @@ The bare loop plays the very same seeded episodes, from a list of their actions.
 import time
 from functools import partial
 
+import numpy as np
 import torch
 
 from offlens import workers
@@ -17,9 +18,10 @@ from offlens.algorithms import bc
 from offlens.envs.episodes import join
 from offlens.envs.making import make_env
 from offlens.envs.playing import episode_returns, record
+from offlens.learning.devices import tuned_torch
 from offlens.learning.network import NetworkSpec, initial_weights
 
-SECONDS = 0.7
+SECONDS, ROUNDS = 0.7, 3
 
 
 def untrained(name):
@@ -32,31 +34,33 @@ def untrained(name):
     return entry.spec, Policies("bc", [bc.Options()], encoding, space, tensors)
 
 
-def bare_rate(spec, episodes):
+def bare_seconds(spec, recording):
+    episodes = np.split(recording.steps["actions"], recording.lengths.cumsum()[:-1])
+    episodes = [own.tolist() if own.ndim == 1 else list(own) for own in episodes]
     env, start = make_env(spec), time.perf_counter()
-    for episode in episodes:
-        env.reset(seed=episode.seed)
-        for action in episode.actions:
+    for seed, actions in enumerate(episodes):
+        env.reset(seed=seed)
+        for action in actions:
             env.step(action)
-    return sum(len(episode.actions) for episode in episodes) / (time.perf_counter() - start)
+    return time.perf_counter() - start
 
 
 def collect(name, steps):
     spec, policy = untrained(name)
-    join([(record(spec, behaviour_of(policy), 0, steps), steps)], policy.space, {"scheme": name})
+    with tuned_torch(threads=1):
+        join([record(spec, behaviour_of(policy), 0, steps)], policy.space, {"scheme": name})
 
 
 def evaluate(name, episodes):
     """Twelve members at once, as in a cohort."""
     spec, policy = untrained(name)
-    episode_returns(spec, behaviour_of(policy.select([0] * 12)), [range(episodes)] * 12)
+    with tuned_torch(threads=1):
+        episode_returns(spec, behaviour_of(policy.select([0] * 12)), [range(episodes)] * 12)
 
 
 def on_every_core(work, amount):
-    tasks = [amount] * workers.worker_count()
-    workers.run_all(work, tasks, "warming up", 0)
     start = time.perf_counter()
-    workers.run_all(work, tasks, "timing", 0)
+    workers.run_all(work, [amount] * workers.worker_count(), "timing", 0)
     return time.perf_counter() - start
 
 
@@ -65,17 +69,21 @@ def main():
     print("| environment | bare steps/s on one core | collection | evaluation |")
     for name in KNOWN_ENVIRONMENTS:
         spec, policy = untrained(name)
-        bare = bare_rate(spec, record(spec, behaviour_of(policy), 0, 3000))
+        bare = 3000 / bare_seconds(spec, record(spec, behaviour_of(policy), 0, 3000))
         steps = min(max(int(SECONDS * bare), 30_000), 200_000)
-        episodes = record(spec, behaviour_of(policy), 0, steps)
-        bare = bare_rate(spec, episodes)
-        count = max(len(episodes) // 12, 10)
-        played = 12 * sum(len(episode.actions) for episode in episodes[:count])
-        shares = [
-            steps / on_every_core(partial(collect, name), steps) / bare,
-            played / on_every_core(partial(evaluate, name), count) / bare,
+        recording = record(spec, behaviour_of(policy), 0, steps)
+        count = max(len(recording.lengths) // 12, 10)
+        played = 12 * recording.lengths[:count].sum()
+        rounds = [
+            (
+                steps / bare_seconds(spec, recording),
+                steps / on_every_core(partial(collect, name), steps),
+                played / on_every_core(partial(evaluate, name), count),
+            )
+            for _ in range(1 + ROUNDS)
         ]
-        print(f"| {name} | {bare:,.0f} | {shares[0]:.0%} | {shares[1]:.0%} |", flush=True)
+        bare, *ours = np.median(rounds[1:], 0)  # The first round makes the environments.
+        print(f"| {name} | {bare:,.0f} | {ours[0] / bare:.0%} | {ours[1] / bare:.0%} |", flush=True)
     workers.stop_workers()
 
 

@@ -82,7 +82,7 @@ def run(monkeypatch, capsys, tmp_path):
     for env, space in spaces.items():
         episodes = record(EnvSpec(id=env), uniform_behaviour(space), 0, 3000)
         write_dataset(
-            join([(episodes, 3000)], space, {"scheme": "random"}), tmp_path / f"{env}.parquet"
+            join([episodes], space, {"scheme": "random"}), tmp_path / f"{env}.parquet"
         )
 
     def run(line):

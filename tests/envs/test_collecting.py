@@ -67,10 +67,38 @@ def test_recorded_transitions_replay_exactly_in_a_new_environment(name, tmp_path
 def test_lanes_change_nothing_and_favour_no_episode():
     spec, behaviour = EnvSpec(id="CartPole-v1"), uniform_behaviour(DiscreteActions((0, 1)))
     few, many = record(spec, behaviour, 5, 500), record(spec, behaviour, 5, 20_000)
-    assert [episode.seed for episode in many] == list(range(5, 5 + len(many)))
-    assert [episode.actions for episode in few] == [own.actions for own in many[: len(few)]]
+    np.testing.assert_equal(vars(few), vars(many.first(500)))
     returns = episode_returns(spec, behaviour, [range(5, 305), range(0), range(7, 9)])
-    assert returns == [[own.total for own in part] for part in (many[:300], [], many[2:4])]
+    assert returns == [many.lengths[:300].tolist(), [], many.lengths[2:4].tolist()]
+
+
+class Lopsided(gym.Env):
+    """Odd seeds end at once and even ones never. It counts in one array that it hands out."""
+
+    observation_space = gym.spaces.Box(0, np.inf, (1,))
+    action_space = gym.spaces.Discrete(2)
+    steps_taken = 0
+
+    def reset(self, seed=None, options=None):
+        self.count, self.short = np.zeros(1, np.float32), seed % 2
+        return self.count, {}
+
+    def step(self, action):
+        Lopsided.steps_taken += 1
+        self.count += 1
+        return self.count, 0, self.short, False, {}
+
+
+gym.register("Lopsided-v0", Lopsided)
+
+
+def test_long_episodes_are_not_played_far_beyond_what_is_kept():
+    played = record(EnvSpec(id="Lopsided-v0"), uniform_behaviour(DiscreteActions((0, 1))), 1, 2000)
+    assert played.lengths.tolist() == [1, 1999]
+    assert played.endings.tolist() == [Ending.TERMINATED, Ending.CUT]
+    assert played.steps["observations"][:, 0].tolist() == [0, *range(1999)]
+    assert played.finals[:, 0].tolist() == [1, 1999]
+    assert Lopsided.steps_taken < 6 * 2000
 
 
 class Endless(gym.Env):

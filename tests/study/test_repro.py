@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -28,15 +29,15 @@ STUDY = {
 
 
 def write_logs(path):
-    episodes = record(EnvSpec(id="CartPole-v1"), uniform_behaviour(DiscreteActions((0, 1))), 0, 300)
-    rows = [
-        {"episode": episode.seed, "action": action, "reward": 1}
-        | {f"obs_{at}": value for at, value in enumerate(observation)}
-        for episode in episodes
-        for observation, action in zip(episode.observations.tolist(), episode.actions, strict=False)
-    ]
-    pl.DataFrame(rows).write_csv(path)
-    return len(rows) / len(episodes)
+    space = DiscreteActions((0, 1))
+    played = record(EnvSpec(id="CartPole-v1"), uniform_behaviour(space), 0, 300)
+    lengths = played.lengths[:-1]  # The last episode is cut.
+    steps = played.first(lengths.sum()).steps
+    columns = {f"obs_{at}": column for at, column in enumerate(steps["observations"].T)}
+    episodes = np.repeat(np.arange(len(lengths)), lengths)
+    table = pl.DataFrame({"episode": episodes, "action": steps["actions"], **columns})
+    table.with_columns(reward=1).write_csv(path)
+    return lengths.mean()
 
 
 def test_a_study_runs_once_and_then_only_what_is_new(tmp_path):

@@ -52,11 +52,11 @@ class _Run:
     def path(self, scheme: str) -> Path:
         return dataset_path(self.folder, self.number, scheme)
 
-    def record(self, behaviour: Behaviour, purpose: Purpose) -> list[Recording]:
+    def record(self, behaviour: Behaviour, purpose: Purpose) -> Recording:
         first_seed = first_episode_seed(self.seed, purpose)
         return record(self.plan.env, behaviour, first_seed, self.plan.steps, workers.advance)
 
-    def write(self, scheme: str, *parts: tuple[list[Recording], int]) -> None:
+    def write(self, scheme: str, *parts: Recording) -> None:
         env = self.plan.env
         libraries = ["offlens", "gymnasium", "numpy", "torch"]
         libraries += ["minigrid"] * env.is_grid_world + ["minatar"] * env.id.startswith("MinAtar/")
@@ -106,7 +106,7 @@ def _learn(
     for place, number in enumerate(numbers):
         best, last = learned.best.select([place]), learned.last.select([place])
         runs.append(_Run(plan, number, folder, best, last, learned.curves[place]))
-        runs[-1].write("replay", (learned.episodes[place], plan.steps))
+        runs[-1].write("replay", learned.recordings[place])
     return runs
 
 
@@ -117,17 +117,17 @@ def _record_pure(run: _Run) -> None:
         return workers.advance(2 * steps)
     random = run.record(uniform_behaviour(run.space), Purpose.RANDOM)
     expert = run.record(behaviour_of(run.last), Purpose.EXPERT)
-    run.write("random", (random, steps))
-    run.write("expert", (expert, steps))
+    run.write("random", random)
+    run.write("expert", expert)
     expert_steps = round(run.plan.schemes.expert_share * steps)
-    return run.write("mixed", (random, steps - expert_steps), (expert, expert_steps))
+    return run.write("mixed", random.first(steps - expert_steps), expert.first(expert_steps))
 
 
 def _record_noisy(run: _Run) -> None:
     if run.path("noisy").exists():
         return workers.advance(run.plan.steps)
     behaviour = with_noise(behaviour_of(run.last), run.space, run.plan.schemes.noise)
-    return run.write("noisy", (run.record(behaviour, Purpose.NOISY), run.plan.steps))
+    return run.write("noisy", run.record(behaviour, Purpose.NOISY))
 
 
 def _judge(run: _Run) -> dict[str, Any]:

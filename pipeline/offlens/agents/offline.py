@@ -227,11 +227,7 @@ def assemble(
         eligible.append(algorithm.steps(dataset, own))
         if not eligible[-1].any():
             raise InputError(f"{dataset.name} has no step that {job.algorithm} can learn from")
-    fitted = {data: job.encoding.fit(data.observations) for data in dict.fromkeys(datasets)}
-    shift, scale = (
-        torch.stack(parts)[:, None]
-        for parts in zip(*map(fitted.__getitem__, datasets), strict=True)
-    )
+    shift, scale = job.encoding.fit_each([dataset.observations for dataset in datasets])
     transitions = load_transitions(
         datasets,
         eligible,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -19,16 +19,10 @@ from offlens.algorithms import dqn, sac
 from offlens.algorithms.parts.continuous import tanh_gaussian
 from offlens.datasets.dataset import Ending
 from offlens.datasets.spaces import ActionSpace, DiscreteActions
-from offlens.envs.episodes import Recording
-from offlens.envs.making import action_space, blaming, make_env
-from offlens.envs.playing import (
-    Array,
-    Behaviour,
-    as_env_actions,
-    record,
-    uniform_behaviour,
-    with_noise,
-)
+from offlens.envs.episodes import Array, Recording, Tape
+from offlens.envs.lanes import Lanes
+from offlens.envs.making import action_space
+from offlens.envs.playing import Behaviour, record, uniform_behaviour, with_noise
 from offlens.learning.algorithm import Networks
 from offlens.learning.devices import CPU, choose_dtype
 from offlens.learning.draws import Draws
@@ -45,7 +39,7 @@ _SCALING_STEPS = 2000
 class Learned:
     """Each field has an entry per run."""
 
-    episodes: list[list[Recording]]
+    recordings: list[Recording]
     best: Policies
     last: Policies
     curves: list[list[float | None]]
@@ -57,38 +51,34 @@ def evaluation_steps(plan: Collection) -> list[int]:
 
 
 class _Copies:
-    """Each run's copies of the environment, and every episode that they have played."""
+    """Each run's copies of the environment, and every step that they have played."""
 
     def __init__(self, plan: Collection, seeds: Sequence[int]) -> None:
-        self._plan = plan
         self._seeds = [count(first_episode_seed(seed, Purpose.REPLAY)) for seed in seeds]
-        self.episodes: list[list[Recording]] = [[] for _ in seeds]
-        self._playing = [
-            [self._begin(run, make_env(plan.env)) for _ in range(plan.online.copies)]
-            for run in range(len(seeds))
-        ]
-        self.env = self._playing[0][0].env
-
-    def _begin(self, run: int, env: Any) -> Recording:
-        with blaming(self._plan.env):
-            self.episodes[run].append(Recording(env, next(self._seeds[run])))
-        return self.episodes[run][-1]
+        self._tapes = [Tape() for _ in seeds]
+        self._runs = [Lanes(plan.env, tape=tape) for tape in self._tapes]
+        for lanes, waiting in zip(self._runs, self._seeds, strict=True):
+            lanes.begin(islice(waiting, plan.online.copies))
+        self.env = self._runs[0].sample
 
     def observations(self) -> Array:
-        return np.array([[episode.observation for episode in own] for own in self._playing])
+        return np.array([lanes.observations() for lanes in self._runs])
 
-    def step(self, actions: Array) -> tuple[Array, Array, Array]:
+    def step(self, actions: Array) -> list[Array]:
         """Successors, rewards and terminations. A successor is never the next episode's start."""
-        with blaming(self._plan.env):
-            for own, chosen in zip(self._playing, as_env_actions(actions, self.env), strict=True):
-                for episode, action in zip(own, chosen, strict=True):
-                    episode.step(action)
-        successors = self.observations()
-        rewards = np.array([[episode.reward for episode in own] for own in self._playing], float)
-        endings = np.array([[episode.ending for episode in own] for own in self._playing])
-        for run, copy in zip(*np.nonzero(endings != Ending.CUT), strict=True):
-            self._playing[run][copy] = self._begin(run, self._playing[run][copy].env)
-        return successors, rewards, endings == Ending.TERMINATED
+        outcomes = []
+        for lanes, chosen, waiting in zip(self._runs, actions, self._seeds, strict=True):
+            rewards, over = lanes.step(chosen)
+            terminated = [episode.ending == Ending.TERMINATED for episode in lanes.playing]
+            outcomes.append((lanes.observations(), rewards, terminated))
+            lanes.end(over)
+            lanes.begin(islice(waiting, len(over)))
+        return [np.array(column) for column in zip(*outcomes, strict=True)]
+
+    def finish(self) -> list[Recording]:
+        for lanes in self._runs:
+            lanes.end(lanes.playing)
+        return [tape.finish() for tape in self._tapes]
 
 
 def learn_online(
@@ -165,7 +155,7 @@ def learn_online(
         workers.advance(len(runs) * online.copies)
     last = policies()
     best, curves = selector.outcome(last)
-    return Learned(copies.episodes, best, last, curves)
+    return Learned(copies.finish(), best, last, curves)
 
 
 class _Explorer:
@@ -197,11 +187,9 @@ class _Explorer:
 def _scaling(plan: Collection, space: ActionSpace, seeds: Sequence[int]) -> tuple[Tensor, Tensor]:
     """An agent has no dataset yet, so its inputs are scaled by a short random walk."""
     steps = _SCALING_STEPS if plan.encoding.kind == "standardised" else 1
-    fitted = []
-    for seed in seeds:
-        first_seed = first_episode_seed(seed, Purpose.SCALING)
-        episodes = record(plan.env, uniform_behaviour(space), first_seed, steps)
-        observations = np.concatenate([episode.observations for episode in episodes])
-        fitted.append(plan.encoding.fit(observations.reshape(-1, *plan.encoding.shape)))
-    shift, scale = (torch.stack(parts)[:, None] for parts in zip(*fitted, strict=True))
-    return shift, scale
+    walks = [
+        record(plan.env, uniform_behaviour(space), first_episode_seed(seed, Purpose.SCALING), steps)
+        for seed in seeds
+    ]
+    shape = plan.encoding.shape
+    return plan.encoding.fit_each([own.steps["observations"].reshape(-1, *shape) for own in walks])

@@ -1,112 +1,113 @@
-"""An episode as it is played, and episodes joined into a Dataset."""
+"""Steps as they are played, put in order by episode and joined into a Dataset."""
 
-from collections.abc import Iterable
-from random import Random
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from offlens.datasets.dataset import Dataset, Ending
 from offlens.datasets.spaces import ActionSpace, DiscreteActions
-from offlens.envs.making import Env
+
+Array = NDArray[Any]
+
+_TURNS_PER_BLOCK = 256
 
 
-class Episode:
-    """Keeps the return alone."""
+@dataclass(frozen=True)
+class Recording:
+    """Episodes with consecutive seeds, one after the other.
 
-    def __init__(self, env: Env, seed: int) -> None:
-        self.env, self.seed = env, seed
-        self.observation = env.reset(seed=seed)[0]
-        self.total = 0.0
-        self.ending = Ending.CUT
-        self._random: Random | None = None
+    `steps` holds "observations", "actions" and "rewards", and for a grid world "cells": the
+    agent's x and y, and the grid's width and height. The other arrays have a row per episode.
+    """
 
-    def draw(self) -> float:
-        """From the episode's own stream, so that what else is being played does not matter."""
-        if self._random is None:
-            self._random = Random(self.seed + (1 << 32))
-        return self._random.random()
+    first_seed: int
+    steps: dict[str, Array]
+    lengths: Array
+    endings: Array
+    finals: Array
 
-    def step(self, action: Any) -> bool:
-        """Take an action, and say whether the episode goes on."""
-        self.observation, self.reward, terminated, truncated, _ = self.env.step(action)
-        self.total += float(self.reward)
-        if terminated or truncated:
-            self.ending = Ending.TERMINATED if terminated else Ending.TRUNCATED
-            return False
-        return True
-
-
-class Recording(Episode):
-    """Keeps every step."""
-
-    def __init__(self, env: Env, seed: int) -> None:
-        super().__init__(env, seed)
-        # Copies, because an environment may hand out the same array at every step.
-        self.observations: Any = [np.array(self.observation)]
-        self.actions: list[Any] = []
-        self.rewards: list[Any] = []
-        self.cells: list[tuple[int, int]] = []
-        self.grid: Any = env.unwrapped if hasattr(env.unwrapped, "agent_pos") else None
-
-    def step(self, action: Any) -> bool:
-        if self.grid is not None:
-            self.cells.append(tuple(self.grid.agent_pos))
-        self.actions.append(action)
-        goes_on = super().step(action)
-        self.rewards.append(self.reward)
-        self.observations.append(np.array(self.observation))
-        if not goes_on:
-            self.observations = np.array(self.observations)
-            self._random = None
-        return goes_on
+    def first(self, count: int) -> "Recording":
+        """So many steps, which may cut the last episode short."""
+        stops = self.lengths.cumsum()
+        kept = slice(np.searchsorted(stops, count) + 1 if count else 0)
+        lengths, endings, finals = (
+            own[kept].copy() for own in (self.lengths, self.endings, self.finals)
+        )
+        if beyond := lengths.sum() - count:
+            lengths[-1] -= beyond
+            endings[-1], finals[-1] = Ending.CUT, self.steps["observations"][count]
+        steps = {name: column[:count] for name, column in self.steps.items()}
+        return Recording(self.first_seed, steps, lengths, endings, finals)
 
 
-def join(
-    parts: Iterable[tuple[list[Recording], int]], space: ActionSpace, origin: dict[str, Any]
-) -> Dataset:
-    """The first so many steps of each list of episodes, one part after the other."""
-    taken: list[tuple[Recording, int]] = []
-    seeds = []
-    for episodes, steps in parts:
-        before = len(taken)
-        for episode in episodes:
-            if length := min(len(episode.actions), steps):
-                taken.append((episode, length))
-                steps -= length
-        seeds.append({"first": episodes[0].seed, "count": len(taken) - before})
+class Tape:
+    """Takes the steps of many episodes a turn at a time."""
 
-    def column(name: str) -> list[Any]:
-        return [value for episode, length in taken for value in getattr(episode, name)[:length]]
+    def __init__(self) -> None:
+        self._turns: list[dict[str, Any]] = []
+        self._blocks: list[dict[str, Array]] = []
+        self._endings: dict[int, tuple[Ending, Array]] = {}
 
+    def add_turn(self, **columns: Array | list[Any]) -> None:
+        """Each has a row per episode, and `seeds` says whose it is."""
+        if len(self._turns) == _TURNS_PER_BLOCK:  # Small arrays take several times their size.
+            self._blocks.append(_joined(self._turns))
+        self._turns.append(columns)
+
+    def add_ending(self, seed: int, ending: Ending, final_observation: Array) -> None:
+        self._endings[seed] = ending, final_observation
+
+    def finish(self) -> Recording:
+        self._blocks.append(_joined(self._turns))
+        steps = _joined(self._blocks)
+        seeds = steps.pop("seeds")
+        first_seed, order = int(seeds.min()), seeds.argsort(kind="stable")
+        endings, finals = zip(*(self._endings[seed] for seed in sorted(self._endings)), strict=True)
+        return Recording(
+            first_seed,
+            {name: column.take(order, 0) for name, column in steps.items()},
+            np.bincount(seeds - first_seed),
+            np.array(endings, np.uint8),
+            np.array(finals),
+        )
+
+
+def _joined(parts: list[dict[str, Any]]) -> dict[str, Array]:
+    """Empties `parts`."""
+    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    parts.clear()
+    return joined
+
+
+def join(parts: Sequence[Recording], space: ActionSpace, origin: dict[str, Any]) -> Dataset:
+    steps = _joined([part.steps for part in parts]) if len(parts) > 1 else parts[0].steps
+    seeds = [{"first": part.first_seed, "count": len(part.lengths)} for part in parts]
     origin = origin | {"episode_seeds": seeds}
-    if (grid := taken[0][0].grid) is not None:
+    if "cells" in steps:
         # A grid world shows only what lies ahead, so the observations do not say where that was.
-        visits = np.zeros((grid.height, grid.width), int)
-        x, y = np.array(column("cells")).T
+        x, y, width, height = steps["cells"].T
+        visits = np.zeros((height.max(), width.max()), int)
         np.add.at(visits, (y, x), 1)
         origin["visits"] = visits.tolist()
 
-    observations = np.concatenate([episode.observations[:length] for episode, length in taken])
-    finals = np.array([episode.observations[length] for episode, length in taken])
+    observations, actions = steps["observations"], steps["actions"]
     shape = observations.shape[1:] or (1,)
-    actions = np.array(column("actions"))
     if isinstance(space, DiscreteActions):
         actions = actions.astype(np.int64) - int(space.values[0])
     else:
         actions = actions.reshape(-1, space.size)
-    endings = [
-        episode.ending if length == len(episode.actions) else Ending.CUT
-        for episode, length in taken
-    ]
+    endings = np.concatenate([part.endings for part in parts])
     return Dataset(
         observations=observations.reshape(-1, *shape),
         actions=actions,
-        rewards=np.array(column("rewards"), np.float64),
-        episode_stops=np.cumsum([length for _, length in taken], dtype=np.int64),
-        endings=np.array(endings, np.uint8),
-        final_observations=finals.reshape(-1, *shape),
-        has_final=np.ones(len(taken), bool),
+        rewards=steps["rewards"],
+        episode_stops=np.concatenate([part.lengths for part in parts]).cumsum(dtype=np.int64),
+        endings=endings,
+        final_observations=np.concatenate([part.finals for part in parts]).reshape(-1, *shape),
+        has_final=np.ones(len(endings), bool),
         action_space=space,
         name=origin["scheme"],
         origin=origin,

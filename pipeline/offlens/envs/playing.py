@@ -1,24 +1,18 @@
 """Many episodes in lockstep, so that one call of a policy serves them all."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import count, takewhile
-from typing import Any, TypeVar
+from itertools import islice
 
 import numpy as np
-from numpy.typing import NDArray
 
 from offlens.datasets.spaces import ActionSpace, DiscreteActions
-from offlens.envs.episodes import Episode, Recording
-from offlens.envs.making import Env, EnvSpec, blaming, make_env
-
-Array = NDArray[Any]
-E = TypeVar("E", bound=Episode)
+from offlens.envs.episodes import Array, Recording, Tape
+from offlens.envs.lanes import Lanes
+from offlens.envs.making import EnvSpec
 
 MAX_LANES = 128
-
-# Environments are slow to make, and a seeded reset leaves nothing of the episode before.
-_idle_envs: dict[str, list[Env]] = {}
 
 
 @dataclass(frozen=True)
@@ -51,22 +45,32 @@ def with_noise(behaviour: Behaviour, space: ActionSpace, epsilon: float) -> Beha
     return Behaviour(choose, 1 + uniform.draws + behaviour.draws)
 
 
-def as_env_actions(actions: Array, env: Env) -> Any:
-    """[members, lanes, ...] values in the form that `env.step` takes each of them."""
-    if not env.action_space.shape:
-        return actions.tolist()
-    shape = (*actions.shape[:2], *env.action_space.shape)
-    return actions.astype(env.action_space.dtype).reshape(shape)
-
-
 def episode_returns(
     spec: EnvSpec, behaviour: Behaviour, seeds: Sequence[range]
 ) -> list[list[float]]:
     """Each member's return on each of its seeds. Every episode is played to its end."""
     returns = [[0.0] * len(own) for own in seeds]
     width = min(max(map(len, seeds)), MAX_LANES)
-    for member, episode in _play(spec, behaviour, seeds, width, Episode):
-        returns[member][episode.seed - seeds[member].start] = episode.total
+    members = [Lanes(spec, behaviour.draws) for _ in seeds]
+    waiting = [iter(own) for own in seeds]
+    space = members[0].sample.observation_space
+    observations = np.zeros((len(seeds), width, *(space.shape or ())), space.dtype)
+    luck = np.zeros((len(seeds), width, behaviour.draws))
+    for lanes, queue in zip(members, waiting, strict=True):
+        lanes.begin(islice(queue, width))
+    while active := [(member, lanes) for member, lanes in enumerate(members) if lanes.playing]:
+        for member, lanes in active:
+            observations[member, : len(lanes.playing)] = lanes.observations()
+            if behaviour.draws:
+                luck[member, : len(lanes.playing)] = lanes.luck()
+        used = max(len(lanes.playing) for lanes in members)
+        actions = behaviour.choose(observations[:, :used], luck[:, :used])
+        for member, lanes in active:
+            if over := lanes.step(actions[member, : len(lanes.playing)])[1]:
+                for episode in over:
+                    returns[member][episode.seed - seeds[member].start] = episode.total
+                lanes.end(over)
+                lanes.begin(islice(waiting[member], len(over)))
     return returns
 
 
@@ -76,54 +80,28 @@ def record(
     first_seed: int,
     steps: int,
     advance: Callable[[int], None] = lambda _: None,
-) -> list[Recording]:
-    """Whole episodes in seed order, at least `steps` steps in all."""
-    episodes, done = [], 0
-    seeds = takewhile(lambda _: done < steps, count(first_seed))
-    # Episodes under way are played out, so many lanes waste work on a small dataset.
-    width = min(max(steps // 2500, 4), MAX_LANES)
-    for _, episode in _play(spec, behaviour, [seeds], width, Recording):
-        episodes.append(episode)
-        advance(max(min(len(episode.actions), steps - done), 0))
-        done += len(episode.actions)
-    return sorted(episodes, key=lambda episode: episode.seed)
-
-
-def _play(
-    spec: EnvSpec, behaviour: Behaviour, seeds: Sequence[Iterable[int]], width: int, kind: type[E]
-) -> Iterator[tuple[int, E]]:
-    idle = _idle_envs.setdefault(spec.model_dump_json(), [])
-    if not idle:
-        idle.append(make_env(spec))
-    sample = idle[0]
-    shape, dtype = sample.observation_space.shape or (), sample.observation_space.dtype
-    observations = np.zeros((len(seeds), width, *shape), dtype)
-    luck = np.zeros((len(seeds), width, behaviour.draws))
-    draws = range(behaviour.draws)
-    queues = [iter(own) for own in seeds]
-    lanes: list[list[E]] = [[] for _ in seeds]
-    while True:
-        for member, playing in enumerate(lanes):
-            while len(playing) < width and (seed := next(queues[member], None)) is not None:
-                env = idle.pop() if idle else make_env(spec)
-                with blaming(spec):
-                    playing.append(kind(env, seed))
-            if playing:
-                observations[member, : len(playing)] = [each.observation for each in playing]
-                if draws:
-                    numbers = [each.draw() for each in playing for _ in draws]
-                    luck[member].reshape(-1)[: len(numbers)] = numbers
-        if not (used := max(map(len, lanes))):
-            return
-        actions = as_env_actions(behaviour.choose(observations[:, :used], luck[:, :used]), sample)
-        with blaming(spec):
-            ended = [
-                (member, episode)
-                for member, playing in enumerate(lanes)
-                for episode, action in zip(playing, actions[member], strict=False)
-                if not episode.step(action)
-            ]
-        for member, episode in ended:
-            lanes[member].remove(episode)
-            idle.append(episode.env)
-            yield member, episode
+) -> Recording:
+    """The first `steps` steps of the episodes that follow `first_seed`."""
+    tape = Tape()
+    lanes = Lanes(spec, behaviour.draws, tape)
+    dtype = lanes.sample.observation_space.dtype
+    lengths: list[int] = []
+    played = ended = 0
+    while lanes.playing or played < steps:
+        if played < steps:
+            # Steps past the last one are wasted, so only the episodes that seem needed begin.
+            needed = math.ceil(steps * ended / played) if ended else max(steps // 2500, 4)
+            more = min(needed - len(lengths), MAX_LANES - len(lanes.playing))
+            lanes.begin(range(first_seed + len(lengths), first_seed + len(lengths) + more))
+            lengths += [0] * more
+        observations = lanes.observations().astype(dtype, copy=False)
+        rewards, over = lanes.step(behaviour.choose(observations[None], lanes.luck()[None])[0])
+        advance(max(min(len(rewards), steps - played), 0))
+        played, ended = played + len(rewards), ended + len(over)
+        for episode in over if played < steps else lanes.playing:
+            lengths[episode.seed - first_seed] = lanes.length(episode)
+        lanes.end(over)
+        if played >= steps:
+            last_seed = first_seed + int(np.searchsorted(np.cumsum(lengths), steps))
+            lanes.end(episode for episode in lanes.playing if episode.seed >= last_seed)
+    return tape.finish().first(steps)

@@ -1,6 +1,6 @@
 """From observations as they are stored to the numbers that a network takes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -66,6 +66,13 @@ class Encoding(Record):
             # A pixel that is rarely lit would otherwise become a huge input when it is.
             return shift, 1 / spread.clamp(min=1)
         return shift, torch.where(spread > 1e-12 * shift.abs(), 1 / spread, 1)
+
+    def fit_each(self, members: Sequence[NDArray[Any]]) -> tuple[Tensor, Tensor]:
+        """`fit` for each member's observations, as [members, 1, size]."""
+        distinct = {id(own): own for own in members}
+        fitted = {key: self.fit(own) for key, own in distinct.items()}
+        shifts, scales = zip(*(fitted[id(own)] for own in members), strict=True)
+        return torch.stack(shifts)[:, None], torch.stack(scales)[:, None]
 
 
 def as_tensor(array: NDArray[Any]) -> Tensor:

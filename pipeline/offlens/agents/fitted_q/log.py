@@ -61,12 +61,11 @@ class Log:
             fitted, held_out = has_outcome, np.zeros(episodes, bool)
         returns = discounted_returns(dataset, discount)
         unit = float(np.sqrt(np.square(returns).mean())) or 1.0
-        shift, scale = encoding.fit(dataset.observations)
         transitions = load_transitions(
             [dataset],
             [fitted],
             encoding,
-            (shift[None, None], scale[None, None]),
+            encoding.fit_each([dataset.observations]),
             discount=discount,
             settings=SETTINGS.model_copy(update={"reward_scale": 1 / unit}),
             device=CPU,
