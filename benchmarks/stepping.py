@@ -1,6 +1,7 @@
 """Collection and evaluation beside the bare environments' step rate times the cores.
 
-The bare loop plays the very same seeded episodes, from a list of their actions.
+The bare loop plays the very same seeded episodes, from a list of their actions. MinAtar is reset
+by its own code there, which seeds more slowly than offlens does.
 """
 
 import time
@@ -37,8 +38,13 @@ def untrained(name):
 def bare_seconds(spec, recording):
     episodes = np.split(recording.steps["actions"], recording.lengths.cumsum()[:-1])
     episodes = [own.tolist() if own.ndim == 1 else list(own) for own in episodes]
-    env, start = make_env(spec), time.perf_counter()
+    env, game = make_env(spec), None
+    if spec.id.startswith("MinAtar/"):
+        env, game = env.env, env.unwrapped.game
+    start = time.perf_counter()
     for seed, actions in enumerate(episodes):
+        if game:
+            game.last_action = 0
         env.reset(seed=seed)
         for action in actions:
             env.step(action)

@@ -72,6 +72,17 @@ def test_lanes_change_nothing_and_favour_no_episode():
     assert returns == [many.lengths[:300].tolist(), [], many.lengths[2:4].tolist()]
 
 
+@pytest.mark.parametrize("name", ["breakout", *GAMES])
+def test_minatar_plays_as_it_does_when_it_seeds_itself(name):
+    spec = named_environment(name).spec
+    ours = make_env(spec)
+    for seed in range(3):
+        theirs = make_env(spec).unwrapped
+        np.testing.assert_equal(ours.reset(seed=seed), theirs.reset(seed=seed))
+        for step in range(100):
+            np.testing.assert_equal(ours.step(step % 3)[:3], theirs.step(step % 3)[:3])
+
+
 class Lopsided(gym.Env):
     """Odd seeds end at once and even ones never. It counts in one array that it hands out."""
 

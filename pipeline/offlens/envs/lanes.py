@@ -15,11 +15,12 @@ _idle_envs: dict[str, list[Env]] = {}
 
 
 class Episode:
-    __slots__ = ("draw", "ending", "env", "first_turn", "observation", "seed", "total")
+    __slots__ = ("draw", "ending", "env", "first_turn", "inner", "observation", "seed", "total")
 
     def __init__(self, env: Env, seed: int, turn: int, draws: bool) -> None:
         self.env, self.seed, self.first_turn = env, seed, turn
         self.observation = env.reset(seed=seed)[0]
+        self.inner: Any = env.unwrapped
         self.total = 0.0
         self.ending = Ending.CUT
         if draws:  # A stream of its own, so that what else is being played does not matter.
@@ -84,7 +85,7 @@ class Lanes:
         return rewards, over
 
     def _cells(self) -> list[Any]:
-        grids: list[Any] = [episode.env.unwrapped for episode in self.playing]
+        grids = (episode.inner for episode in self.playing)
         return [(*grid.agent_pos, grid.width, grid.height) for grid in grids]
 
     def length(self, episode: Episode) -> int:

@@ -33,12 +33,15 @@ class EnvSpec(Record):
         return self.id.startswith(("MiniGrid-", "BabyAI-"))
 
 
-class _ForgetStickyAction(gym.Wrapper[Any, Any, Any, Any]):
-    """MinAtar may repeat the last action of one episode at the start of the next."""
-
+class _MinAtarReset(gym.Wrapper[Any, Any, Any, Any]):
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
-        self.unwrapped.game.last_action = 0  # type: ignore[attr-defined]
-        return self.env.reset(seed=seed, options=options)
+        game = self.unwrapped.game  # type: ignore[attr-defined]
+        game.last_action = 0  # Or a sticky action could carry over from the episode before.
+        if seed is not None:
+            # MinAtar would make a new generator: the same numbers, in ten times as long.
+            game.random.seed(seed)
+            game.env.random = game.random
+        return self.env.reset(options=options)
 
 
 @contextmanager
@@ -64,7 +67,7 @@ def make_env(spec: EnvSpec) -> Env:
     if env.spec is None or env.spec.max_episode_steps is None:
         env = wrappers.TimeLimit(env, FALLBACK_TIME_LIMIT)
     if spec.id.startswith("MinAtar/"):
-        return _ForgetStickyAction(env)
+        return _MinAtarReset(env)
     if spec.is_grid_world:
         from minigrid.wrappers import ImgObsWrapper
 

@@ -12,7 +12,9 @@ from offlens.envs.episodes import Array, Recording, Tape
 from offlens.envs.lanes import Lanes
 from offlens.envs.making import EnvSpec
 
-MAX_LANES = 128
+# More share the cost of a call of the policy, but their environments no longer fit in the cache.
+MAX_LANES = 200
+_MIN_LANES_PER_MEMBER = 20
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def episode_returns(
 ) -> list[list[float]]:
     """Each member's return on each of its seeds. Every episode is played to its end."""
     returns = [[0.0] * len(own) for own in seeds]
-    width = min(max(map(len, seeds)), MAX_LANES)
+    width = min(max(map(len, seeds)), max(MAX_LANES // len(seeds), _MIN_LANES_PER_MEMBER))
     members = [Lanes(spec, behaviour.draws) for _ in seeds]
     waiting = [iter(own) for own in seeds]
     space = members[0].sample.observation_space
