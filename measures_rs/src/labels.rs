@@ -6,7 +6,8 @@
 use std::ops::Range;
 
 use hashbrown::{HashTable, hash_table::Entry};
-use rayon::prelude::*;
+
+use crate::threads::Threads;
 
 const CHUNK_ROWS: usize = 1 << 14;
 const PARTS: usize = 256;
@@ -88,6 +89,7 @@ impl Chunk {
 #[derive(Default)]
 pub struct Labeller {
     chunks: Vec<Chunk>,
+    threads: Threads,
 }
 
 impl Labeller {
@@ -97,12 +99,14 @@ impl Labeller {
         rows: usize,
         hash: impl Fn(Range<usize>, &mut Vec<u128>) -> Result<(), E> + Sync,
     ) -> Result<(), E> {
-        let chunks = map_tasks(rows.div_ceil(CHUNK_ROWS), rows, |scratch, chunk| {
-            let (keys, interner): &mut (Vec<u128>, Interner) = scratch;
-            keys.clear();
-            hash(chunk * CHUNK_ROWS..rows.min((chunk + 1) * CHUNK_ROWS), keys)?;
-            Ok(Chunk::new(keys, interner))
-        });
+        let chunks = self
+            .threads
+            .map(rows.div_ceil(CHUNK_ROWS), rows, |scratch, chunk| {
+                let (keys, interner): &mut (Vec<u128>, Interner) = scratch;
+                keys.clear();
+                hash(chunk * CHUNK_ROWS..rows.min((chunk + 1) * CHUNK_ROWS), keys)?;
+                Ok(Chunk::new(keys, interner))
+            });
         for chunk in chunks {
             self.chunks.push(chunk?);
         }
@@ -148,36 +152,17 @@ impl Labeller {
     /// For each part: its keys' ids within the part, chunk after chunk, and how many are distinct.
     fn intern_parts(&self) -> Vec<(Vec<u32>, usize)> {
         let work = self.chunks.iter().map(|chunk| chunk.keys.len()).sum();
-        map_tasks(PARTS, work, |interner: &mut Interner, part| {
-            let size = self.chunks.iter().map(|chunk| chunk.part(part).len()).sum();
-            interner.reset(2 * size);
-            let mut ids = Vec::with_capacity(size);
-            for chunk in &self.chunks {
-                ids.extend(chunk.part(part).iter().map(|&key| interner.id(key)));
-            }
-            (ids, interner.keys.len())
-        })
+        self.threads
+            .map(PARTS, work, |interner: &mut Interner, part| {
+                let size = self.chunks.iter().map(|chunk| chunk.part(part).len()).sum();
+                interner.reset(2 * size);
+                let mut ids = Vec::with_capacity(size);
+                for chunk in &self.chunks {
+                    ids.extend(chunk.part(part).iter().map(|&key| interner.id(key)));
+                }
+                (ids, interner.keys.len())
+            })
     }
-}
-
-/// Runs tasks that together cover `rows` rows, with scratch space that they reuse.
-fn map_tasks<S: Default, T: Send>(
-    tasks: usize,
-    rows: usize,
-    task: impl Fn(&mut S, usize) -> T + Sync,
-) -> Vec<T> {
-    // A pool that outlived the call would hang in a process that forks afterwards.
-    let pool = (rows > 2 * CHUNK_ROWS).then(|| rayon::ThreadPoolBuilder::new().build());
-    if let Some(Ok(pool)) = pool {
-        return pool.install(|| {
-            (0..tasks)
-                .into_par_iter()
-                .map_init(S::default, &task)
-                .collect()
-        });
-    }
-    let mut scratch = S::default();
-    (0..tasks).map(|at| task(&mut scratch, at)).collect()
 }
 
 #[cfg(test)]

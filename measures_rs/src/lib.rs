@@ -11,3 +11,4 @@ mod python;
 pub mod rows;
 pub mod spectrum;
 pub mod tally;
+mod threads;

@@ -4,11 +4,16 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _core {
+    use std::convert::Infallible;
+
+    use arrow_array::{cast::AsArray, ffi_stream::RecordBatchStreamReader};
     use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
     use pyo3::{
         exceptions::{PyFloatingPointError, PyValueError},
         prelude::*,
+        types::PyCapsule,
     };
+    use xxhash_rust::xxh3::xxh3_128;
 
     use crate::{
         labels,
@@ -86,6 +91,29 @@ mod _core {
             let rows = borrow(&rows)?;
             let hash = |range, keys: &mut Vec<u128>| rows.hash(range, |key| keys.push(key));
             Ok(py.detach(|| self.0.extend(rows.count(), hash))?)
+        }
+
+        /// Takes a table whose one column holds byte strings, where they lie.
+        fn add_byte_strings(&mut self, py: Python, table: Bound<PyAny>) -> PyResult<()> {
+            let unreadable = |cause| PyValueError::new_err(format!("{cause}"));
+            let capsule: Bound<PyCapsule> =
+                table.call_method0("__arrow_c_stream__")?.cast_into()?;
+            let stream = capsule.pointer_checked(Some(c"arrow_array_stream"))?;
+            // SAFETY: Arrow's protocol puts a stream in a capsule of that name, for us to take.
+            let batches = unsafe { RecordBatchStreamReader::from_raw(stream.cast().as_ptr()) };
+            for batch in batches.map_err(unreadable)? {
+                let batch = batch.map_err(unreadable)?;
+                let column = batch.columns().first();
+                let strings = column.and_then(|column| column.as_binary_view_opt());
+                let strings = strings.ok_or_else(|| PyValueError::new_err("not byte strings"))?;
+                let Ok(()) = py.detach(|| {
+                    self.0.extend(batch.num_rows(), |range, keys| {
+                        keys.extend(range.map(|row| xxh3_128(strings.value(row))));
+                        Ok::<_, Infallible>(())
+                    })
+                });
+            }
+            Ok(())
         }
 
         fn finish<'py>(&mut self, py: Python<'py>) -> Bound<'py, PyArray1<u32>> {

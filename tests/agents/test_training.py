@@ -81,9 +81,7 @@ def run(monkeypatch, capsys, tmp_path):
     spaces = {"CartPole-v1": DiscreteActions((0, 1)), "Pendulum-v1": ContinuousActions((-2,), (2,))}
     for env, space in spaces.items():
         episodes = record(EnvSpec(id=env), uniform_behaviour(space), 0, 3000)
-        write_dataset(
-            join([episodes], space, {"scheme": "random"}), tmp_path / f"{env}.parquet"
-        )
+        write_dataset(join([episodes], space, {"scheme": "random"}), tmp_path / f"{env}.parquet")
 
     def run(line):
         monkeypatch.setattr(sys, "argv", ["offlens", *line.split()])

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from offlens.datasets.parquet import open_table
 from offlens.datasets.spaces import DiscreteActions
-from offlens.datasets.stream import RowStream, StreamedDataset
+from offlens.datasets.stream import RowStream, StoredRows, StreamedDataset
 
 
 def stream_file(path: Path) -> StreamedDataset:
@@ -26,6 +26,11 @@ def stream_file(path: Path) -> StreamedDataset:
             batch.to_series() for batch in present.collect_batches(chunk_size=header.group_rows)
         )
 
+    def as_stored(part: pl.Series) -> StoredRows:
+        # Equal floats need not have equal bytes: there are two zeros.
+        plain = header.as_bytes and header.dtype.kind != "f"
+        return part.to_frame() if plain else header.stored_rows(part)
+
     def observed(name: str) -> RowStream:
         return RowStream(
             math.prod(header.shape),
@@ -33,7 +38,7 @@ def stream_file(path: Path) -> StreamedDataset:
             values=lambda: (
                 rows for part in parts(name) for rows in RowStream.of(header.decode(part)).values()
             ),
-            stored=lambda: map(header.stored_rows, parts(name)),
+            stored=lambda: map(as_stored, parts(name)),
         )
 
     def action_vectors() -> Iterator[NDArray[Any]]:
@@ -41,10 +46,13 @@ def stream_file(path: Path) -> StreamedDataset:
 
     narrow = [pl.col("reward")] if "reward" in stored_types else []
     narrow += [pl.col("action").cast(pl.UInt32)] if discrete else []
-    table = scan.select(
-        *narrow, "ending", has_final=pl.col("final_observation").is_not_null()
-    ).collect()
+    table = scan.select(*narrow, "ending").collect()
     last_rows = table["ending"].is_not_null().arg_true()
+
+    def has_final() -> NDArray[np.bool_]:
+        present = scan.select(pl.col("final_observation").is_not_null()).collect()
+        return present.to_series().gather(last_rows).to_numpy()
+
     return StreamedDataset(
         observations=observed("observation"),
         actions=table["action"].to_numpy()
@@ -54,7 +62,7 @@ def stream_file(path: Path) -> StreamedDataset:
         episode_stops=last_rows.to_numpy().astype(np.int64) + 1,
         endings=table["ending"].drop_nulls().to_numpy(),
         final_observations=observed("final_observation"),
-        has_final=table["has_final"].gather(last_rows).to_numpy(),
+        has_final=has_final,
         action_space=header.action_space,
         shape=header.shape,
         name=header.name,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,11 @@ from numpy.typing import NDArray
 from offlens.datasets.dataset import Dataset
 from offlens.datasets.spaces import ActionSpace, DiscreteActions
 
-Batches = Callable[[], Iterator[NDArray[Any]]]
+if TYPE_CHECKING:
+    import polars as pl
+
+# Rows in their cheapest form, only good for telling them apart: a 2-D array or byte strings.
+StoredRows: TypeAlias = "NDArray[Any] | pl.DataFrame"
 
 _ARITHMETIC_BATCH = 1 << 20  # Values; their float64 copies stay small.
 _HASHING_BATCH = 1 << 27  # Values; enough to occupy every core, yet Ctrl-C is heard soon.
@@ -23,8 +27,8 @@ class RowStream:
 
     width: int
     dtype: np.dtype[Any]
-    values: Batches  # [rows, width]
-    stored: Batches  # The same rows in their cheapest form, only good for telling them apart.
+    values: Callable[[], Iterator[NDArray[Any]]]  # [rows, width]
+    stored: Callable[[], Iterator[StoredRows]]
 
     @classmethod
     def of(cls, array: NDArray[Any]) -> "RowStream":
@@ -47,7 +51,7 @@ class StreamedDataset:
     episode_stops: NDArray[np.int64]
     endings: NDArray[np.uint8]
     final_observations: RowStream  # Only of the episodes that have one.
-    has_final: NDArray[np.bool_]
+    has_final: Callable[[], NDArray[np.bool_]]  # Takes a pass of its own, and is seldom needed.
     action_space: ActionSpace
     shape: tuple[int, ...]  # Of one observation.
     name: str
@@ -70,7 +74,7 @@ def streamed(dataset: Dataset | StreamedDataset) -> StreamedDataset:
         episode_stops=dataset.episode_stops,
         endings=dataset.endings,
         final_observations=RowStream.of(finals.astype(dataset.observations.dtype, copy=False)),
-        has_final=dataset.has_final,
+        has_final=lambda: dataset.has_final,
         action_space=dataset.action_space,
         shape=dataset.observations.shape[1:],
         name=dataset.name,

@@ -29,8 +29,10 @@ def label_states(
     states, finals = ids[: dataset.steps], ids[dataset.steps :]
     successors = np.roll(states, -1)
     last_rows = dataset.episode_stops - 1
-    successors[last_rows] = np.where(dataset.endings == Ending.TERMINATED, ENDED, _core.UNKNOWN)
-    successors[last_rows[dataset.has_final]] = finals
+    if len(finals) < len(last_rows):
+        successors[last_rows] = np.where(dataset.endings == Ending.TERMINATED, ENDED, _core.UNKNOWN)
+        last_rows = last_rows[dataset.has_final()]
+    successors[last_rows] = finals
     return states, successors
 
 

@@ -6,9 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from offlens.datasets.stream import RowStream, StreamedDataset
+from offlens.datasets.stream import RowStream, StoredRows, StreamedDataset
 from offlens.measures.keys import count_unique, label_rows
 from offlens.measures.resolution import AxisGrid, Exact, Lattice, Precision, Quantiser, Resolution
 
@@ -91,9 +90,7 @@ def _finest_unsaturated_cell(
     return CELL_SIDES[bisect_left(CELL_SIDES, True, hi=len(CELL_SIDES) - 1, key=unsaturated)]
 
 
-def _sampled(
-    batches: Iterable[NDArray[Any]], steps: int, size: int = SAMPLE_ROWS
-) -> Iterator[NDArray[Any]]:
+def _sampled(batches: Iterable[StoredRows], steps: int, size: int = SAMPLE_ROWS) -> Iterator[Any]:
     """One row from each of `size` equal stretches, so the same rows of every column."""
     chosen = np.arange(steps if steps <= size else 0)
     if steps > size:

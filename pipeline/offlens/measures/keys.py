@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from offlens.datasets.stream import StoredRows
 from offlens.errors import InputError
 from offlens.measures import _core
 
@@ -33,11 +34,14 @@ def count_unique(observations: ArrayLike, actions: ArrayLike) -> int:
         ) from None
 
 
-def label_rows(batches: Iterable[NDArray[Any]]) -> NDArray[np.uint32]:
-    """An id for each row of the 2-D batches, counting up from 0 in order of first appearance."""
+def label_rows(batches: Iterable[StoredRows]) -> NDArray[np.uint32]:
+    """An id for each row of the batches, counting up from 0 in order of first appearance."""
     labeller = _core.Labeller()
     for batch in batches:
-        labeller.add(_raw(batch))
+        if isinstance(batch, np.ndarray):
+            labeller.add(_raw(batch))
+        else:
+            labeller.add_byte_strings(batch)
     return labeller.finish()
 
 

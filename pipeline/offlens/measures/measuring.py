@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -78,13 +79,15 @@ def measure_at(
 ) -> Measures:
     """Measure at a resolution that is already settled, and is the reference's if there is one."""
     scale = _return_range(given, [dataset, *([reference.dataset] if reference else [])], discount)
-    if reference and reference.dataset is dataset:
-        coverage = reference.coverage
-    else:
-        coverage = Coverage.of(dataset, resolution)
+    with ThreadPoolExecutor(1) as aside:  # Counting leaves a core idle at times.
+        returns = aside.submit(lambda: return_measures(episode_returns(dataset, discount), scale))
+        if reference and reference.dataset is dataset:
+            coverage = reference.coverage
+        else:
+            coverage = Coverage.of(dataset, resolution)
     values = {
         "episodes": int(np.count_nonzero(dataset.endings != Ending.CUT)),
-        **return_measures(episode_returns(dataset, discount), scale),
+        **returns.result(),
         **coverage.measures(reference.coverage if reference else None),
     }
     return Measures(

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from offlens.datasets.stream import RowStream
+from offlens.datasets.stream import RowStream, StoredRows
 
 Precision = Literal["float32", "float64"]  # What values are rounded to first.
 
@@ -83,7 +83,7 @@ class Lattice:
 Quantiser = Exact | AxisGrid | Lattice
 
 
-def quantised(column: RowStream, quantiser: Quantiser) -> Iterator[NDArray[Any]]:
+def quantised(column: RowStream, quantiser: Quantiser) -> Iterator[StoredRows]:
     """Batches of rows that are equal where the column's rows share a cell."""
     if isinstance(quantiser, Exact) and column.dtype.kind != "f":
         return column.stored()
