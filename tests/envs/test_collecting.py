@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from offlens import OfflensError
-from offlens.agents.collecting import beats, collect, dataset_path
+from offlens.agents.collecting import beats, collect
 from offlens.agents.environments import KNOWN_ENVIRONMENTS, named_environment
 from offlens.agents.fitting import describe_env
 from offlens.agents.plans import SCHEMES, Collection, Online, Schemes
@@ -12,6 +12,7 @@ from offlens.datasets.parquet import read_dataset
 from offlens.datasets.spaces import DiscreteActions
 from offlens.envs.making import FALLBACK_TIME_LIMIT, EnvSpec, make_env
 from offlens.envs.playing import episode_returns, record, uniform_behaviour
+from offlens.stages.layout import dataset_path
 
 STEPS = 250
 OTHERS = ["Acrobot-v1", "FrozenLake-v1", "Blackjack-v1", "MountainCarContinuous-v0"]

@@ -5,11 +5,12 @@ import torch
 
 import offlens
 from kernel_kit import SHAPES, assert_matches_plain_pytorch
-from offlens.agents.collecting import collect, dataset_path
+from offlens.agents.collecting import collect
 from offlens.agents.environments import named_environment
 from offlens.agents.fitting import describe_env
 from offlens.agents.plans import Collection, Online, Schemes
 from offlens.learning.layers import Kernels
+from offlens.stages.layout import dataset_path
 from training_kit import VARIANTS, make_learner, noise_dataset
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")

@@ -161,12 +161,14 @@ def test_a_fitted_reference_is_counted_once(monkeypatch):
         measure(reference, fitted, bins=10)
 
 
-@pytest.mark.parametrize("kind", ["bits", "bytes", "floats", "continuous actions"])
+@pytest.mark.parametrize(
+    "kind", ["bits", "bytes", "floats", "continuous actions", "bits, continuous actions"]
+)
 def test_a_streamed_file_gives_the_measures_of_the_loaded_one(tmp_path, kind):
     random, rows = np.random.default_rng(0), 140_000
     seen = random.standard_normal((rows + 140, 3, 3), np.float32)
-    seen = {"bits": seen > 1, "bytes": (seen > 1).astype("u1")}.get(kind, seen[:, 0])
-    taken = random.random((rows, 1)) if kind == "continuous actions" else np.arange(rows) % 3
+    seen = {"bits": seen > 1, "bytes": (seen > 1).astype("u1")}.get(kind.split(",")[0], seen[:, 0])
+    taken = random.random((rows, 1)) if "continuous" in kind else np.arange(rows) % 3
     dataset = make(
         seen[:rows],
         taken,

@@ -48,7 +48,7 @@ def _from_study(study: Path) -> pl.DataFrame:
     scores = _read_csv(study / layout.REPORT / "performance.csv").drop_nulls(["performance", "tq"])
     rows = []
     for (env, run, name), own in scores.group_by(*KEY, maintain_order=True):
-        path = study / layout.DATA / env / f"run{run}" / f"{name}.parquet"
+        path = study / layout.dataset_path(layout.DATA / env, run, name)
         brought = study / layout.DATA / name / layout.OWN_DATASET
         dataset = read_dataset(brought if brought.exists() and not path.exists() else path)
         if isinstance(dataset.action_space, DiscreteActions):

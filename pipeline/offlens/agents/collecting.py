@@ -28,6 +28,7 @@ from offlens.envs.playing import (
 )
 from offlens.learning.devices import choose_device, tuned_torch
 from offlens.seeding import Purpose, first_episode_seed
+from offlens.stages.layout import dataset_path
 
 REQUIRED_STANDARD_ERRORS = 3
 
@@ -69,10 +70,6 @@ class _Run:
             "versions": {name: version(name) for name in libraries},
         }
         write_dataset(join(parts, self.space, origin), self.path(scheme))
-
-
-def dataset_path(folder: Path, run: int, scheme: str) -> Path:
-    return folder / f"run{run}" / f"{scheme}.parquet"
 
 
 def collect(plan: Collection, folder: Path, scratch: Path | None = None) -> list[dict[str, Any]]:

@@ -79,11 +79,11 @@ def sweep(algorithm: str, options: dict[str, Any], where: str = "") -> list[Sett
     combinations = 1
     for path, values in swept.items():
         combinations *= len(values)
-        if not values or any(values.count(value) > 1 for value in values[:1000]):
-            raise InputError(f"{_dotted(where, path)}: a sweep needs distinct values, not {values}")
+        if not values:
+            raise InputError(f"{_dotted(where, path)}: a sweep needs at least one value")
     if combinations > MAX_MEMBERS:
         raise InputError(f"{where}: a sweep has at most {MAX_MEMBERS:,} settings")
-    settings = []
+    settings: dict[str, Setting] = {}
     for point in product(*swept.values()):
         chosen = dict(zip(swept, point, strict=True))
         record = parse(kind, _with(options, chosen), where).model_dump(mode="json")
@@ -95,8 +95,12 @@ def sweep(algorithm: str, options: dict[str, Any], where: str = "") -> list[Sett
             if not isinstance(value, float):
                 raise InputError(f"{_dotted(where, path)}: only real-valued options can be swept")
             labels.append(f"{path[-1]}={value:.15g}")
-        settings.append(Setting(label=", ".join(labels), options=record))
-    return settings
+        if (label := ", ".join(labels)) in settings:
+            raise InputError(
+                f"{where or algorithm}: a sweep needs distinct values, but has {label} twice"
+            )
+        settings[label] = Setting(label=label, options=record)
+    return list(settings.values())
 
 
 Path = tuple[str, ...]

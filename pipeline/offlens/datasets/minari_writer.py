@@ -2,11 +2,13 @@
 
 import json
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
+from h5py import h5a, h5d, h5g, h5p, h5s, h5t
 
 from offlens.datasets.columns import Array
 from offlens.datasets.dataset import Dataset, Ending
@@ -67,20 +69,32 @@ def write_minari(dataset: Dataset, folder: Path) -> list[str]:
 
 
 def _write_episodes(file: Any, dataset: Dataset, actions: Array) -> None:
+    """Through h5py's low-level calls, since its usual ones take far longer than the writing."""
+    kind, space = cache(h5t.py_create), cache(h5s.create_simple)
+    undated = h5p.create(h5p.DATASET_CREATE)
+    undated.set_obj_track_times(False)
+    endings = dataset.endings.tolist()
     rewards = np.zeros(dataset.steps) if dataset.rewards is None else dataset.rewards
     stops, lengths = dataset.episode_stops.tolist(), dataset.episode_lengths.tolist()
     for index, (stop, length) in enumerate(zip(stops, lengths, strict=True)):
         rows, last = slice(stop - length, stop), np.arange(length) == length - 1
         observations = dataset.observations[rows]
         final = dataset.final_observations[index] if dataset.has_final[index] else observations[-1]
-        group = file.create_group(f"episode_{index}")
-        group.attrs.update({"id": index, "total_steps": length})
-        group["observations"] = np.concatenate([observations, final[None]])
-        group["actions"] = actions[rows]
-        group["rewards"] = rewards[rows]
-        group["terminations"] = last & (dataset.endings[index] == Ending.TERMINATED)
-        group["truncations"] = last & (dataset.endings[index] == Ending.TRUNCATED)
-        group.create_group("infos")
+        group = h5g.create(file.id, b"episode_%d" % index)
+        for name, number in ((b"id", index), (b"total_steps", length)):
+            h5a.create(group, name, h5t.STD_I64LE, space(())).write(np.array(number))
+        columns = {
+            b"observations": np.concatenate([observations, final[None]]),
+            b"actions": actions[rows],
+            b"rewards": rewards[rows],
+            b"terminations": last & (endings[index] == Ending.TERMINATED),
+            b"truncations": last & (endings[index] == Ending.TRUNCATED),
+        }
+        for name, values in columns.items():
+            stored = kind(values.dtype)
+            created = h5d.create(group, name, stored, space(values.shape), undated)
+            created.write(h5s.ALL, h5s.ALL, np.ascontiguousarray(values), stored)
+        h5g.create(group, b"infos")
 
 
 def _dataset_id(folder: Path) -> str:

@@ -18,5 +18,10 @@ OWN_DATASET = "dataset.parquet"
 SKIPPED = "skipped.txt"
 
 
+def dataset_path(folder: Path, run: int, scheme: str) -> Path:
+    """`folder` is the environment's."""
+    return folder / f"run{run}" / f"{scheme}.parquet"
+
+
 def plan_path(stage: str, *names: str) -> Path:
     return Path("/".join([stage, *names]) + ".json")

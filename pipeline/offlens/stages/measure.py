@@ -68,7 +68,7 @@ def _own_dataset(plan: dict[str, Any]) -> dict[str, Any]:
 
 
 def _generated(name: str, run: int, scheme: str) -> Dataset:
-    return read_dataset(layout.DATA / name / f"run{run}" / f"{scheme}.parquet")
+    return read_dataset(layout.dataset_path(layout.DATA / name, run, scheme))
 
 
 def return_range(agent: dict[str, Any], random: Dataset) -> tuple[dict[str, Any], str | None]:

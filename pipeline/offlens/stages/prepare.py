@@ -100,7 +100,12 @@ def _environment_plans(params: Params, name: str, entry: Environment) -> Plans:
     )
     yield _measure_plan(params, name, {"runs": params.runs, "schemes": SCHEMES})
     sources = [
-        {"name": scheme, "run": run, "run_seed": seed, "path": f"{name}/run{run}/{scheme}.parquet"}
+        {
+            "name": scheme,
+            "run": run,
+            "run_seed": seed,
+            "path": layout.dataset_path(Path(name), run, scheme).as_posix(),
+        }
         for run, seed in enumerate(run_seeds)
         for scheme in SCHEMES
     ]
