@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import fmean, median
 
 import numpy as np
-from training import D3RLPY, offlens_rate, peer, row
+from training import D3RLPY, offlens_rates, peer_rates, row
 
 import offlens
 from offlens import workers
@@ -43,6 +43,10 @@ def as_d3rlpy_arrays(dataset, path):
     np.savez(path, terminals=ends[0], timeouts=ends[1], **columns)
 
 
+def d3rlpy(case):
+    return next(peer_rates(D3RLPY, "peer_d3rlpy.py", "cql", json.dumps(case)))
+
+
 def quality(dataset, case, seeds, scratch):
     options = {"learning_rate": RATE, "conservative": {"min_q_value_weight": WEIGHT}}
     settings = SHARED | {"updates": case["updates"], "target_rate": TARGET_RATE, "evaluations": 1}
@@ -60,9 +64,7 @@ def quality(dataset, case, seeds, scratch):
     }
     for name, config in PEERS.items():
         runs = (case | {"seed": seed, "config": config, "threads": 1} for seed in range(seeds))
-        returns[name] = [
-            peer(D3RLPY, "peer_d3rlpy.py", "cql", json.dumps(run))["return"] for run in runs
-        ]
+        returns[name] = [d3rlpy(run)["return"] for run in runs]
     row("learner", "median return", "per seed")
     for name, own in returns.items():
         row(name, median(own), ", ".join(f"{value:.0f}" for value in own))
@@ -80,12 +82,10 @@ def speed(dataset, case):
             "episodes": [0],
         }
         theirs = max(
-            peer(D3RLPY, "peer_d3rlpy.py", "cql", json.dumps(short | {"threads": threads}))["rate"]
-            for threads in (1, workers.worker_count())
+            d3rlpy(short | {"threads": threads})["rate"] for threads in (1, workers.worker_count())
         )
-        ours = offlens_rate(
-            (dataset, plain_encoding(dataset)), "cql_sac", 1, hidden=hidden, batch_size=batch
-        )
+        data = dataset, plain_encoding(dataset)
+        ours = next(offlens_rates(data, "cql_sac", 1, hidden=hidden, batch_size=batch))
         row(hidden, batch, theirs, ours, f"{ours / theirs:.1f}x")
 
 

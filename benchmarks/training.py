@@ -1,6 +1,6 @@
 """Training speed beside JAX and d3rlpy, and the cost of each algorithm and of untuned shapes.
 
-    python benchmarks/training.py [peers] [algorithms] [shapes] [memory]
+    python benchmarks/training.py [peers] [whole] [algorithms] [shapes] [memory]
 
 It uses the GPU if there is one. Rates are updates per second, summed over members.
 """
@@ -11,15 +11,19 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from statistics import median
 
+import numpy as np
 import torch
 import workload
+from torch.utils.flop_counter import FlopCounterMode
 
 from offlens import Dataset, workers
 from offlens.agents.fitting import plain_encoding
-from offlens.agents.offline import Job, Source, train_population
+from offlens.agents.model import Member
+from offlens.agents.offline import Job, Source, assemble, train_population
 from offlens.agents.plans import Training, sweep
 from offlens.algorithms import algorithm_module
 from offlens.datasets.parquet import write_dataset
@@ -30,7 +34,9 @@ D3RLPY = HERE.parent / ".venv" / "d3rlpy" / "bin" / "python"
 LARGE, SMALL = (256, 256, 256), (64, 64)
 ON_GPU = choose_device().type == "cuda"
 SCRATCH = tempfile.TemporaryDirectory()
-DISCRETE = ["dqn", "bc", "bve", "mce", "qrdqn", "rem", "bcq", "cql", "crr", "iql"]
+DISCRETE = ["bc", "bve", "mce", "qrdqn", "rem", "bcq", "cql", "crr", "iql"]
+CONTINUOUS = ["bc", "iql", "td3_bc", "sac", "cql_sac"]
+ROUNDS = 1 if ON_GPU else 3  # Shared cores change speed by the minute.
 
 
 @cache
@@ -56,30 +62,39 @@ def seconds_to_train(data, algorithm, members, updates, options=None, **training
     return time.perf_counter() - start
 
 
-def offlens_rate(data, algorithm, members, seconds=2.0, **training):
-    """Through the function that `offlens train` and the pipeline call.
+def offlens_rates(data, algorithm, members, seconds=2.0, **training):
+    """As many measurements as are asked for, through the function that `offlens train` calls.
 
     A short run's time is taken from a long one's. That leaves out loading and set-up, as the
     peers' figures leave out compilation. The kernels are those of a run of default length.
     """
     training = {"kernels": "torch" if ON_GPU else "compiled"} | training
-    seconds_to_train(data, algorithm, members, 5, **training)
-    fixed, updates = seconds_to_train(data, algorithm, members, 5, **training), 100
-    while (
-        spent := seconds_to_train(data, algorithm, members, 5 + updates, **training) - fixed
-    ) < seconds:
-        updates = int(updates * min(1.3 * seconds / max(spent, 1e-3), 10))
-    return members * updates / spent
+    run = partial(seconds_to_train, data, algorithm, members, **training)
+    run(5)
+    fixed, updates = run(5), 50
+    while True:
+        if (spent := run(5 + updates) - fixed) < seconds:
+            updates = int(updates * min(1.4 * seconds / max(spent, 1e-3), 20))
+        else:
+            yield members * updates / spent
+            fixed = run(5)
 
 
-def peer(python, script, *arguments):
+def medians(*contenders):
+    """They take turns, so that a busy spell slows them all."""
+    rounds = [[next(own) for own in contenders] for _ in range(ROUNDS)]
+    return [median(rates) for rates in zip(*rounds, strict=True)]
+
+
+def peer_rates(python, script, *arguments):
     """In a process of its own, so that its threads and memory are gone afterwards."""
     command = [str(part) for part in (python, HERE / script, *arguments)]
     env = os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-    done = subprocess.run(command, env=env, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return json.loads(done.stdout.splitlines()[-1])
+    while True:
+        done = subprocess.run(command, env=env, capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(done.stderr)
+        yield json.loads(done.stdout.splitlines()[-1])
 
 
 def row(*cells):
@@ -105,51 +120,59 @@ def peers():
         *(f"offlens {own or 'default'}" for own in variants),
     )
 
-    def compare(members, hidden, name, theirs):
-        ours = [offlens_rate(stored(), "dqn", members, 4, hidden=hidden, **own) for own in variants]
-        row(
-            members,
-            hidden,
-            f"{name} {theirs:,.0f}",
-            *(f"{rate:,.0f} ({rate / theirs:.2f}x)" for rate in ours),
-        )
+    def compare(members, hidden, name, peers):
+        ours = [
+            offlens_rates(stored(), "dqn", members, 4, hidden=hidden, **own) for own in variants
+        ]
+        rates = medians(*ours, *peers)
+        theirs = max(rates[len(ours) :])
+        ratios = (f"{rate:,.0f} ({rate / theirs:.2f}x)" for rate in rates[: len(ours)])
+        row(members, hidden, f"{name} {theirs:,.0f}", *ratios)
 
     for members, hidden in cases:
-        widths = ",".join(map(str, hidden))
-        rates = [
-            peer(sys.executable, "peer_jax.py", members, widths, own)
-            for own in ("float32", "bfloat16")
-        ]
-        compare(members, hidden, "JAX", max(rates))
+        jax = partial(peer_rates, sys.executable, "peer_jax.py", members, joined(hidden))
+        compare(members, hidden, "JAX", [jax("float32"), jax("bfloat16")])
+    # d3rlpy compiles on a GPU only.
+    tries = [(1, "eager"), (1, "compile") if ON_GPU else (workers.worker_count(), "eager")]
     for hidden in (LARGE, SMALL):
-        # d3rlpy compiles on a GPU only.
-        tries = (
-            [(1, "compile"), (1, "eager")]
-            if ON_GPU
-            else [(1, "eager"), (workers.worker_count(), "eager")]
-        )
-        device, widths = choose_device().type, ",".join(map(str, hidden))
-        compare(
-            1,
-            hidden,
-            "d3rlpy",
-            max(peer(D3RLPY, "peer_d3rlpy.py", "dqn", widths, device, *own) for own in tries),
-        )
+        d3rlpy = partial(peer_rates, D3RLPY, "peer_d3rlpy.py", "dqn", joined(hidden))
+        compare(1, hidden, "d3rlpy", [d3rlpy(choose_device().type, *own) for own in tries])
 
 
-def work(algorithm, hidden):
-    """Multiply-adds per sampled row, and parameters that Adam moves, from a real update."""
-    from torch.utils.flop_counter import FlopCounterMode
+def joined(hidden):
+    return ",".join(map(str, hidden))
 
-    from offlens.agents.model import Member
-    from offlens.agents.offline import assemble
 
-    dataset = Dataset.from_arrays(**workload.arrays(1000))
-    [setting], training = sweep(algorithm, {}), Training(hidden=hidden, kernels="torch")
+WHOLE = """
+import sys, training
+members, kernels = int(sys.argv[1]), sys.argv[2]
+data, hidden = training.stored(), training.SMALL
+print(training.seconds_to_train(data, "dqn", members, 20_000, hidden=hidden, kernels=kernels))
+"""
+
+
+def in_new_process(code, *arguments, **variables):
+    command, env = [sys.executable, "-c", code, *map(str, arguments)], os.environ | variables
+    return float(subprocess.run(command, cwd=HERE, env=env, capture_output=True, check=True).stdout)
+
+
+def whole():
+    """Seconds for a run of default length, with loading and compiling."""
+    row("members of 2 x 64", "first run on a machine", "later runs", "uncompiled")
+    for members in (1, 25):
+        with tempfile.TemporaryDirectory() as empty:
+            run = partial(in_new_process, WHOLE, members, TMPDIR=empty)
+            row(members, *map(run, ("auto", "auto", "torch")))
+
+
+def work(algorithm, continuous):
+    """Multiply-adds, and parameters that Adam moves, from two real updates."""
+    dataset = Dataset.from_arrays(**workload.arrays(1000, continuous=continuous))
+    [setting] = sweep(algorithm, {})
     job = Job(
         algorithm=algorithm,
         settings=[setting],
-        training=training,
+        training=Training(hidden=LARGE, kernels="torch"),
         encoding=plain_encoding(dataset),
         discount=0.99,
         env=None,
@@ -157,31 +180,26 @@ def work(algorithm, hidden):
     member = Member(dataset="", run=0, seed=0, setting=setting, stream=0)
     learner, _ = assemble(job, torch.device("cpu"), [member], [dataset])
     with FlopCounterMode(display=False) as counter:
-        learner.advance(1)
+        learner.advance(2)
     return counter.get_total_flops(), sum(own.numel() for own in learner.weights().values())
 
 
 def algorithms():
     """The prediction scales dqn's time by the larger of two ratios to dqn: matrix arithmetic,
-    and parameters, which stand for memory traffic."""
-    members = 125 if ON_GPU else 24
-    row(
-        "algorithm",
-        "rate",
-        "time / dqn's",
-        "arithmetic / dqn's",
-        "parameters / dqn's",
-        "time / predicted",
-    )
-    rates = {
-        key: offlens_rate(stored(rows=200_000), key, members, hidden=LARGE) for key in DISCRETE
-    }
-    for key, rate in rates.items():
-        ratios = [
-            own / base for own, base in zip(work(key, LARGE), work("dqn", LARGE), strict=True)
-        ]
-        took = rates["dqn"] / rate
-        row(key, rate, *(f"{ratio:.2f}" for ratio in (took, *ratios, took / max(ratios))))
+    and parameters, which stand for memory traffic. Continuous actions are learnt in float32, so
+    they are held to dqn in float32."""
+    members = 125 if ON_GPU else 14
+    ratios = (f"{name} / dqn's" for name in ("time", "arithmetic", "parameters"))
+    row("algorithm", "actions", "rate", *ratios, "time / predicted")
+    for kind, keys in (("discrete", DISCRETE), ("continuous", CONTINUOUS)):
+        continuous = kind == "continuous"
+        rates = partial(offlens_rates, members=members, hidden=LARGE)
+        dqn = rates(stored(rows=200_000), "dqn", precision="float32" if continuous else "auto")
+        for key in keys:
+            base, rate = next(dqn), next(rates(stored(rows=200_000, continuous=continuous), key))
+            costs = np.divide(work(key, continuous), work("dqn", False))
+            shares = base / rate, *costs, base / rate / max(costs)
+            row(key, kind, rate, *(f"{share:.2f}" for share in shares))
 
 
 def shapes():
@@ -202,7 +220,7 @@ def shapes():
             actions,
             hidden,
             batch,
-            offlens_rate(data, algorithm, members, 1, hidden=hidden, batch_size=batch),
+            next(offlens_rates(data, algorithm, members, 1, hidden=hidden, batch_size=batch)),
         )
 
 
@@ -218,20 +236,11 @@ print((torch.cuda.max_memory_allocated() if training.ON_GPU else host) / 1e6)
 def memory():
     row("members of 3 x 256", "peak MB" + " on the GPU" * ON_GPU)
     for members in (1, 100, 200, 400):
-        command, env = (
-            [sys.executable, "-c", MEMORY, str(members)],
-            os.environ | {"OFFLENS_WORKERS": "1"},
-        )
-        row(
-            members,
-            float(
-                subprocess.run(command, cwd=HERE, env=env, capture_output=True, check=True).stdout
-            ),
-        )
+        row(members, in_new_process(MEMORY, members, OFFLENS_WORKERS="1"))
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["peers", "algorithms", "shapes", "memory"]:
+    for part in sys.argv[1:] or ["peers", "whole", "algorithms", "shapes", "memory"]:
         print(f"\n## {part}")
         globals()[part]()
     workers.stop_workers()
