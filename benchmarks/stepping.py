@@ -22,7 +22,7 @@ from offlens.envs.playing import episode_returns, record
 from offlens.learning.devices import tuned_torch
 from offlens.learning.network import NetworkSpec, initial_weights
 
-SECONDS, ROUNDS = 0.7, 3
+SECONDS, ROUNDS = 0.7, 5
 
 
 def untrained(name):
@@ -72,7 +72,7 @@ def on_every_core(work, amount):
 
 def main():
     torch.set_num_threads(1)
-    print("| environment | bare steps/s on one core | collection | evaluation |")
+    print("| environment | bare steps/s on one core | bare on all | collection | evaluation |")
     for name in KNOWN_ENVIRONMENTS:
         spec, policy = untrained(name)
         bare = 3000 / bare_seconds(spec, record(spec, behaviour_of(policy), 0, 3000))
@@ -80,16 +80,19 @@ def main():
         recording = record(spec, behaviour_of(policy), 0, steps)
         count = max(len(recording.lengths) // 12, 10)
         played = 12 * recording.lengths[:count].sum()
+        copies = [recording] * workers.worker_count()
         rounds = [
             (
                 steps / bare_seconds(spec, recording),
+                steps / max(workers.run_all(partial(bare_seconds, spec), copies, "timing", 0)),
                 steps / on_every_core(partial(collect, name), steps),
                 played / on_every_core(partial(evaluate, name), count),
             )
             for _ in range(1 + ROUNDS)
         ]
         bare, *ours = np.median(rounds[1:], 0)  # The first round makes the environments.
-        print(f"| {name} | {bare:,.0f} | {ours[0] / bare:.0%} | {ours[1] / bare:.0%} |", flush=True)
+        shares = " | ".join(f"{rate / bare:.0%}" for rate in ours)
+        print(f"| {name} | {bare:,.0f} | {shares} |", flush=True)
     workers.stop_workers()
 
 

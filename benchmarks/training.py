@@ -196,7 +196,7 @@ def algorithms():
         rates = partial(offlens_rates, members=members, hidden=LARGE)
         dqn = rates(stored(rows=200_000), "dqn", precision="float32" if continuous else "auto")
         for key in keys:
-            base, rate = next(dqn), next(rates(stored(rows=200_000, continuous=continuous), key))
+            base, rate = medians(dqn, rates(stored(rows=200_000, continuous=continuous), key))
             costs = np.divide(work(key, continuous), work("dqn", False))
             shares = base / rate, *costs, base / rate / max(costs)
             row(key, kind, rate, *(f"{share:.2f}" for share in shares))

@@ -6,7 +6,7 @@ import torch
 
 from kernel_kit import SHAPES, assert_matches_plain_pytorch
 from offlens import Dataset
-from offlens.learning.devices import tuned_torch
+from offlens.learning.devices import fast_products
 from offlens.learning.encoding import Encoding, rescale
 from offlens.learning.layers import Kernels
 from offlens.learning.transitions import discounted_returns
@@ -20,10 +20,10 @@ def test_kernels(sizes, batch, dtype):
 
 
 @pytest.mark.parametrize("size", [8, 64, 300])
-def test_tuning_keeps_every_bit_of_float32_products(size):
+def test_fast_products_keep_every_bit_of_float32(size):
     fine = torch.rand(3, size, size, generator=torch.Generator().manual_seed(0))
     identity, before = torch.eye(size).repeat(3, 1, 1), torch.backends.mkldnn.matmul.fp32_precision
-    with tuned_torch(threads=1):
+    with fast_products(10**9):
         assert torch.equal(torch.bmm(fine, identity), fine)
         assert torch.equal(torch.baddbmm(torch.zeros(1), identity, fine.mT), fine.mT)
     assert torch.backends.mkldnn.matmul.fp32_precision == before

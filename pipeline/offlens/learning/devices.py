@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -18,6 +18,7 @@ from offlens.learning.settings import Settings
 CPU = torch.device("cpu")
 
 _WARM_UP_CALLS = 3
+_LARGE_PRODUCT = 4_000_000
 _LONG_RUN = 10_000  # Updates after which compiling has paid for itself.
 
 
@@ -74,20 +75,26 @@ def _precision(library: Any, precision: str) -> Iterator[None]:
         library.matmul.fp32_precision = before
 
 
-@cache
-def _cpu_product_setting() -> str:
-    """PyTorch sends float32 products to MKL, which leaves AVX-512 unused on AMD processors.
+def fast_products(multiplications: int) -> AbstractContextManager[None]:
+    """For work whose largest product takes so many.
 
-    Allowing bfloat16 sends them to oneDNN instead, at twice the speed. oneDNN rounds only where
-    the processor has matrix units, and the setting is taken only if it is seen not to.
+    PyTorch sends float32 products to MKL, which leaves AVX-512 unused on AMD processors. Allowing
+    bfloat16 sends them to oneDNN instead, which is twice as fast there but slower to call.
     """
+    if multiplications >= _LARGE_PRODUCT and _onednn_is_exact_on_amd():
+        return _precision(torch.backends.mkldnn, "bf16")
+    return nullcontext()
+
+
+@cache
+def _onednn_is_exact_on_amd() -> bool:
+    """It takes up the offer to round only where the processor has matrix units."""
     cpu = torch.cpu.get_capabilities()
     if "AMD" not in cpu["cpu_name"] or not cpu.get("avx512_bf16", False):
-        return "ieee"
+        return False
     fine = torch.full((2, 256, 256), 1 + 2**-20)
     with _precision(torch.backends.mkldnn, "bf16"):
-        exact = torch.equal(torch.bmm(fine, torch.eye(256).repeat(2, 1, 1)), fine)
-    return "bf16" if exact else "ieee"
+        return torch.equal(torch.bmm(fine, torch.eye(256).repeat(2, 1, 1)), fine)
 
 
 @contextmanager
@@ -102,10 +109,7 @@ def tuned_torch(threads: int) -> Iterator[None]:
     # activations in anew. Once it has seen a block freed, it keeps blocks up to that size.
     torch.empty(31 << 20, dtype=torch.uint8)
     try:
-        with (
-            _precision(torch.backends.cuda, "tf32"),
-            _precision(torch.backends.mkldnn, _cpu_product_setting()),
-        ):
+        with _precision(torch.backends.cuda, "tf32"):
             yield
     finally:
         torch.set_flush_denormal(flushing_before)

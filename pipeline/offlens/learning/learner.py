@@ -9,7 +9,7 @@ from torch import Tensor
 
 from offlens.learning.adam import Adam
 from offlens.learning.algorithm import Algorithm, BaseOptions, stack_options
-from offlens.learning.devices import Replayed, choose_kernels
+from offlens.learning.devices import Replayed, choose_kernels, fast_products
 from offlens.learning.draws import Draws
 from offlens.learning.layers import Lessons
 from offlens.learning.network import LearningNetwork, Network, initial_weights
@@ -54,6 +54,8 @@ class Learner:
                 network.target = Network([own.detach().clone() for own in tensors], dtype, kernels)
             self.networks[name] = network
 
+        weights = (tensor for network in self.networks.values() for tensor in network.tensors)
+        self._largest_product = settings.batch_size * max(map(Tensor.numel, weights))
         self._turns: list[Callable[[], None]] = [
             partial(self._update, kernels.accelerated(partial(self._study, turn)))
             for turn in range(algorithm.cycle)
@@ -62,12 +64,13 @@ class Learner:
             self._turns = [Replayed(turn) for turn in self._turns]
 
     def advance(self, updates: int) -> None:
-        for _ in range(updates):
-            self._draws.seek(self.updates)
-            self._turns[self.updates % len(self._turns)]()
-            self.updates += 1
-            if self.updates % self.settings.target_period == 0:
-                self._move_targets("hard", 1)
+        with fast_products(self._largest_product):
+            for _ in range(updates):
+                self._draws.seek(self.updates)
+                self._turns[self.updates % len(self._turns)]()
+                self.updates += 1
+                if self.updates % self.settings.target_period == 0:
+                    self._move_targets("hard", 1)
 
     def _study(self, turn: int) -> tuple[Tensor, list[Lessons]]:
         """A batch's losses, and each network's lessons from it."""
