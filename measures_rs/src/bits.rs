@@ -21,13 +21,13 @@ fn pack_with(rows: &[u8], width: usize, words: &mut [u64], word: impl Fn(&[u8; 6
     let words_per_row = width.div_ceil(64);
     let last_word_mask = u64::MAX >> (words_per_row * 64 - width);
     for (row, packed) in words.chunks_exact_mut(words_per_row).enumerate() {
-        for (at, slot) in packed.iter_mut().enumerate() {
-            // Reading on into the next row and masking it off is faster than a short read.
-            let rest = &rows[row * width + at * 64..];
-            *slot = match rest.first_chunk() {
-                Some(bytes) => word(bytes),
-                None => short_word(rest),
-            };
+        // Reading on into the next row and masking it off is faster than a short read.
+        let (whole, rest) = rows[row * width..].as_chunks();
+        for (slot, bytes) in packed.iter_mut().zip(whole) {
+            *slot = word(bytes);
+        }
+        if let Some(slot) = packed.get_mut(whole.len()) {
+            *slot = short_word(rest);
         }
         packed[words_per_row - 1] &= last_word_mask;
     }
@@ -54,7 +54,7 @@ mod x86 {
     use std::arch::x86_64::*;
 
     /// Without asking ahead, the loads stall while each block of rows is being hashed.
-    const PREFETCH_BYTES: usize = 4096;
+    const PREFETCH_BYTES: usize = 8192;
 
     #[target_feature(enable = "avx512bw")]
     pub fn pack_avx512(rows: &[u8], width: usize, words: &mut [u64]) {
