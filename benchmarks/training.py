@@ -33,6 +33,7 @@ HERE = Path(__file__).parent
 D3RLPY = HERE.parent / ".venv" / "d3rlpy" / "bin" / "python"
 LARGE, SMALL = (256, 256, 256), (64, 64)
 ON_GPU = choose_device().type == "cuda"
+DEFAULT_KERNELS = "torch" if ON_GPU else "compiled"  # What a run of default length gets.
 SCRATCH = tempfile.TemporaryDirectory()
 DISCRETE = ["bc", "bve", "mce", "qrdqn", "rem", "bcq", "cql", "crr", "iql"]
 CONTINUOUS = ["bc", "iql", "td3_bc", "sac", "cql_sac"]
@@ -66,9 +67,9 @@ def offlens_rates(data, algorithm, members, seconds=2.0, **training):
     """As many measurements as are asked for, through the function that `offlens train` calls.
 
     A short run's time is taken from a long one's. That leaves out loading and set-up, as the
-    peers' figures leave out compilation. The kernels are those of a run of default length.
+    peers' figures leave out compilation.
     """
-    training = {"kernels": "torch" if ON_GPU else "compiled"} | training
+    training = {"kernels": DEFAULT_KERNELS} | training
     run = partial(seconds_to_train, data, algorithm, members, **training)
     run(5)
     fixed, updates = run(5), 50
@@ -226,7 +227,8 @@ def shapes():
 
 MEMORY = """
 import sys, torch, training
-training.seconds_to_train(training.stored(rows=100_000), "dqn", int(sys.argv[1]), 10)
+data, members = training.stored(rows=100_000), int(sys.argv[1])
+training.seconds_to_train(data, "dqn", members, 10, kernels=training.DEFAULT_KERNELS)
 # Not getrusage, whose peak starts from that of the process that launched this one.
 host = 1024 * int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 print((torch.cuda.max_memory_allocated() if training.ON_GPU else host) / 1e6)

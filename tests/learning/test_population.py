@@ -1,3 +1,4 @@
+import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -80,6 +81,24 @@ def test_a_population_too_large_for_memory_is_split(monkeypatch):
     assert sizes == [2, 1, 2]
     assert split.card.members == whole.card.members
     torch.testing.assert_close(split.last.tensors, whole.last.tensors, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("kernels", ["torch", "compiled"])
+def test_a_cohort_is_freed_before_the_next_is_loaded(kernels, monkeypatch):
+    real, tables = offline.assemble, []
+
+    def assemble(*arguments):
+        assert all(table() is None for table in tables)
+        learner, policies = real(*arguments)
+        tables.append(weakref.ref(learner.transitions.observations.rows))
+        return learner, policies
+
+    monkeypatch.setattr(offline, "assemble", assemble)
+    monkeypatch.setattr(offline, "_CACHED_ACTIVATIONS", 32 * 16)
+    data = noise_dataset()
+    job = make_job("dqn", data, seeds=3, updates=5, kernels=kernels)
+    train_population(job, [Source("noise", 0, 0, data)], "")
+    assert len(tables) == 3
 
 
 def test_images_of_booleans_take_a_bit_per_pixel():

@@ -1,5 +1,6 @@
 """Training one algorithm on datasets, as a population split into cohorts."""
 
+import gc
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -125,6 +126,8 @@ def _train_share(
                     raise OfflensError(f"one learner does not fit in {device} memory") from error
                 waiting[:0] = cohort.split(2)
                 workers.note(f"{len(cohort.members)} members do not fit in memory; taking halves")
+            if waiting:
+                gc.collect()  # A learner refers to itself, and its data would linger.
     return _merge(models)
 
 

@@ -46,22 +46,10 @@ class CompiledKernels(Kernels):
             nonlocal fastest
             if fastest is None:
                 function()  # So that what is made on first use is not part of the record.
-                fastest = self._compile(function)
+                fastest = _compile(function)
             return fastest()
 
         return call
-
-    def _compile(self, function: Callable[[], Result]) -> Callable[[], Result]:
-        from torch.fx.experimental.proxy_tensor import make_fx
-
-        before = recording.set(True)
-        try:
-            return _fused(make_fx(function)())
-        except Exception as error:
-            _say_once(str(error).strip().partition("\n")[0])
-            return function
-        finally:
-            recording.reset(before)
 
 
 def rough_exp(powers: Tensor) -> Tensor:
@@ -69,6 +57,19 @@ def rough_exp(powers: Tensor) -> Tensor:
     small = torch.where(powers < -12, -12, powers) * (1 / 16)
     result = 1 + small * (1 + small * (1 / 2 + small * (1 / 6)))
     return result.square().square().square().square()
+
+
+def _compile(function: Callable[[], Result]) -> Callable[[], Result]:
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    before = recording.set(True)
+    try:
+        return _fused(make_fx(function)())
+    except Exception as error:
+        _say_once(str(error).strip().partition("\n")[0])
+        return function
+    finally:
+        recording.reset(before)
 
 
 @cache
@@ -89,6 +90,7 @@ def _fused(record: "GraphModule") -> Callable[[], Any]:
     for node in reversed(record.graph.nodes):
         if node.target == torch.ops.aten.index_select.default or sampling & node.users.keys():
             sampling.add(node)
+    # Packed booleans are looked up as words of a type that the compiler does not take.
     sampling |= {
         node
         for node in record.graph.find_nodes(op="call_function", target=torch.ops.aten.view.dtype)
