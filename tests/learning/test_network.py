@@ -19,6 +19,12 @@ def test_kernels(sizes, batch, dtype):
     assert_matches_plain_pytorch(Kernels(), sizes, batch, dtype, "cpu")
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_kernels_with_fast_products(dtype):
+    with fast_products(10**9):
+        assert_matches_plain_pytorch(Kernels(), (130, 150, 140, 3), 200, dtype, "cpu")
+
+
 @pytest.mark.parametrize("size", [8, 64, 300])
 def test_fast_products_keep_every_bit_of_float32(size):
     fine = torch.rand(3, size, size, generator=torch.Generator().manual_seed(0))
