@@ -38,7 +38,9 @@ def test_returns_and_tq_leave_out_the_cut_episode():
     assert (found.steps, found.episodes, found.mean_return, found.tq) == (6, 2, 5, 2)
     assert found.return_std == approx(math.sqrt(8))
     assert (found.return_min, found.return_q1, found.return_max) == (3, 4, 7)
-    assert (found.tq_low, found.tq_high) == approx((2 - 12.706205, 2 + 12.706205))
+    # A missed episode may lie at the scale's low end, or at the greatest return.
+    below, above = (math.hypot(12.706205, (1 - math.sqrt(0.025)) * reach) for reach in (2, 1))
+    assert (found.tq_low, found.tq_high) == approx((2 - below, 2 + above))
     assert measure(three_episodes(), discount=0.5).mean_return == (2 + 5) / 2
     assert measure(three_episodes(), discount=0).mean_return == (1 + 3) / 2
 

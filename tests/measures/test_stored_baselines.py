@@ -17,9 +17,10 @@ from offlens.measures.baseline import read_baseline
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "baseline-v1"
 BASELINE = Path("baseline.json")
+# Today's intervals, in place of the Student's t intervals that the file holds.
 INTERVALS = {
-    "replay.csv": (0.431488, 0.546012),
-    "unrewarded.csv": (0, 0),
+    "replay.csv": (0.417106, 0.564996),
+    "unrewarded.csv": (0, 1),
     "single.csv": (None,) * 2,
 }
 
@@ -38,7 +39,7 @@ def test_format_1_opens_whole():
     stored = json.loads((FIXTURE / BASELINE).read_text())
     opened = read_baseline(FIXTURE / BASELINE).model_dump(mode="json")
     assert stored.pop("offlens_baseline") == 1
-    del opened["offlens_baseline"]
+    assert opened.pop("offlens_baseline") == 2
     for name, interval in INTERVALS.items():
         values = opened["datasets"][name]
         assert (values.pop("tq_low"), values.pop("tq_high")) == approx(interval, abs=1e-6)
@@ -65,3 +66,28 @@ def test_format_1_counts_in_its_stored_cells(check):
     status, out, _ = check()
     assert status == 1
     assert ("replay.csv", "unique_states") in moved(out)
+
+
+def test_updating_format_1_writes_what_it_was_read_as(check):
+    assert check("--update")[0] == 0
+    written, opened = json.loads(BASELINE.read_text()), read_baseline(FIXTURE / BASELINE)
+    assert (written["offlens_baseline"], written["tolerances"]) == (2, opened.tolerances)
+    for name, values in opened.datasets.items():
+        assert written["datasets"][name] == approx(values)
+
+
+def test_format_2_is_taken_as_written(check):
+    BASELINE.write_text(json.dumps(json.loads(BASELINE.read_text()) | {"offlens_baseline": 2}))
+    status, out, _ = check()
+    assert status == 1
+    assert {measure for _, measure in moved(out)} == {"tq_low", "tq_high"}
+
+
+@pytest.mark.parametrize("flags", [[], ["--update"]])
+def test_a_newer_format_is_refused_by_name(check, flags):
+    content = '{"datasets": [], "offlens_baseline": 3}'
+    BASELINE.write_text(content)
+    status, _, err = check(*flags)
+    assert (status, BASELINE.read_text()) == (2, content)
+    assert "format 3" in err
+    assert "upgrade offlens" in err

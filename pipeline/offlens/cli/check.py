@@ -50,7 +50,7 @@ def command(
     check_options(min_return=min_return, max_return=max_return)
     # Reading first means that --update never replaces a file that is not a baseline.
     is_new = update and (not baseline.exists() or baseline.stat().st_size == 0)
-    stored = Baseline(offlens_baseline=1) if is_new else read_baseline(baseline)
+    stored = Baseline() if is_new else read_baseline(baseline)
     given = {
         "reference": reference and _relative(reference, baseline.parent),
         "min_return": min_return,

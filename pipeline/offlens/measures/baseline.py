@@ -6,13 +6,15 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from offlens.errors import InputError
 from offlens.files import write_json
 from offlens.measures.record import Measures
 from offlens.measures.resolution import Resolution
+from offlens.measures.returns import ReturnRange, tq_interval
 
+FORMAT = 2
 Value = int | float | str | None
 _UNGUARDED = {"name", "notes", "coverage_curve", "occupancy_curve"}
 GUARDED = [field.name for field in fields(Measures) if field.name not in _UNGUARDED]
@@ -32,8 +34,14 @@ class Options(_Record):
     reading: dict[str, Any] = {}
 
 
+class _Versioned(BaseModel):
+    """Read first and alone, since a newer format may hold anything else."""
+
+    offlens_baseline: int = Field(ge=1, strict=True)
+
+
 class Baseline(_Record):
-    offlens_baseline: Literal[1]  # The format's version.
+    offlens_baseline: int = FORMAT
     options: Options = Options()
     tolerances: dict[str, float | str] = {}  # A measure or "all" -> a number, or a percentage.
     datasets: dict[str, dict[str, Value]] = {}
@@ -49,7 +57,14 @@ class Baseline(_Record):
 
 def read_baseline(path: Path) -> Baseline:
     try:
-        return Baseline.model_validate_json(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        version = _Versioned.model_validate_json(text).offlens_baseline
+        if version > FORMAT:
+            raise InputError(
+                f"{path} is a baseline of format {version}, "
+                f"and this offlens reads up to format {FORMAT}: upgrade offlens"
+            )
+        baseline = Baseline.model_validate_json(text)
     except FileNotFoundError as error:
         raise InputError(f"{path}: no such baseline; write one with --update") from error
     except OSError as error:
@@ -60,6 +75,27 @@ def read_baseline(path: Path) -> Baseline:
         first = error.errors()[0]
         place = f"{'.'.join(map(str, first['loc']))!r}: " if first["loc"] else ""
         raise InputError(f"{path} is not an offlens baseline: {place}{first['msg']}") from error
+    if version == 1:
+        datasets = {key: _from_format_1(values) for key, values in baseline.datasets.items()}
+        return baseline.model_copy(update={"offlens_baseline": FORMAT, "datasets": datasets})
+    return baseline
+
+
+def _from_format_1(values: dict[str, Value]) -> dict[str, Value]:
+    """Format 1 held Student's t interval for TQ, beside all that today's is computed from."""
+    match values:
+        case {
+            "episodes": int(episodes),
+            "mean_return": int(mean) | float(mean),
+            "return_std": int(std) | float(std),
+            "return_min": int(least) | float(least),
+            "return_max": int(most) | float(most),
+            "tq_min_return": int(start) | float(start),
+            "tq_max_return": int(end) | float(end),
+        } if episodes > 1:
+            low, high = tq_interval(episodes, mean, std, least, most, ReturnRange(start, end))
+            return values | {"tq_low": low, "tq_high": high}
+    return values
 
 
 def write_baseline(baseline: Baseline, path: Path) -> None:

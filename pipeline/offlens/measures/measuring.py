@@ -186,6 +186,11 @@ def _notes(values: dict[str, Any], dataset: StreamedDataset, scale: ReturnRange)
         )
     elif values["tq"] is None:
         yield f"No TQ: the best return, {scale.high:g}, is not above the least, {scale.low:g}."
+    elif values["episodes"] > 1 and scale.alike(values["return_min"], values["return_max"]):
+        yield (
+            "TQ's interval spans the whole range: every episode has the same return, "
+            "so nothing shows how large a rare reward or penalty would be."
+        )
     if values["saco"] is None:
         yield "No SACo: pass --reference with a dataset to compare coverage with."
     if values["unseen_mass"] >= SATURATED:

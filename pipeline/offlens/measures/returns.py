@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from offlens.datasets.dataset import Dataset, Ending
 from offlens.datasets.stream import StreamedDataset
 
+_ALIKE = 1e-6  # Of the range of returns. Sums of the same float32 rewards may differ by rounding.
+_STRETCH = 3  # Less loses heavy tails; more only widens the intervals of mildly skewed returns.
+
 
 def episode_returns(dataset: Dataset | StreamedDataset, discount: float) -> NDArray[np.float64]:
     """The returns of the whole episodes; none without rewards."""
@@ -36,16 +39,20 @@ class ReturnRange:
             return None
         return (mean_return - self.low) / (self.high - self.low)
 
+    def alike(self, least: float, most: float) -> bool:
+        """Whether two returns are the same for all that TQ can tell."""
+        low, high = self.tq(least), self.tq(most)
+        return low is not None and high is not None and high - low <= _ALIKE
+
 
 def return_measures(returns: NDArray[np.float64], scale: ReturnRange) -> dict[str, Any]:
     count = len(returns)
     mean = float(returns.mean()) if count else None
     std = float(returns.std(ddof=1)) if count > 1 else None
+    ordered = np.sort(returns)
     low = high = None
     if mean is not None and std is not None:
-        margin = student_t_975(count - 1) * std / math.sqrt(count)
-        low, high = mean - margin, mean + margin
-    ordered = np.sort(returns)
+        low, high = tq_interval(count, mean, std, float(ordered[0]), float(ordered[-1]), scale)
     # Interpolated by hand, because np.quantile alone takes 10 ms to import what it needs.
     places = np.linspace(0, count - 1, 5)
     quartiles = np.interp(places, np.arange(count), ordered).tolist() if count else [None] * 5
@@ -55,11 +62,40 @@ def return_measures(returns: NDArray[np.float64], scale: ReturnRange) -> dict[st
         "return_std": std,
         **dict(zip(names, quartiles, strict=True)),
         "tq": scale.tq(mean),
-        "tq_low": scale.tq(low),
-        "tq_high": scale.tq(high),
+        "tq_low": low,
+        "tq_high": high,
         "tq_min_return": scale.low,
         "tq_max_return": scale.high,
     }
+
+
+def tq_interval(
+    episodes: int, mean: float, std: float, least: float, most: float, scale: ReturnRange
+) -> tuple[float | None, float | None]:
+    """A 95% interval: Student's t, widened on each side for a kind of episode that the log missed.
+
+    It takes only values that a baseline stores, so that an older baseline migrates exactly.
+    """
+    if scale.low is None or scale.high is None:
+        return None, None
+    student = student_t_975(episodes - 1) * std / math.sqrt(episodes)
+    # Episodes of a kind this common are absent from 2.5% of logs (Clopper and Pearson).
+    missed = 1 - 0.025 ** (1 / episodes)
+    below, above = mean - least, most - mean
+    low = mean - math.hypot(student, missed * max(_reach(below, above), mean - scale.low))
+    high = mean + math.hypot(student, missed * max(_reach(above, below), scale.high - mean))
+    if scale.alike(least, most):
+        # The scale's ends are means, which a rare reward may exceed any number of times. With no
+        # such reward in the log to show its size, nothing on the scale is ruled out.
+        low, high = min(low, scale.low), max(high, scale.high)
+    return scale.tq(low), scale.tq(high)
+
+
+def _reach(tail: float, opposite: float) -> float:
+    """How far from the mean a missed episode may lie: the longer tail likely goes on unseen."""
+    if tail >= _STRETCH * opposite:
+        return _STRETCH * tail
+    return tail * tail / opposite if tail > opposite > 0 else tail
 
 
 def student_t_975(freedom: int) -> float:
