@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sysconfig
 from hashlib import sha256
+from pathlib import Path
 
 from ruamel.yaml import YAML
 
@@ -98,3 +99,11 @@ def digests(folder, homes=RESULTS):
         for file in (folder / home).rglob("*")
         if file.is_file()
     }
+
+
+def documented_algorithm(folder):
+    """Put the docs' own example into the folder's algorithms/."""
+    page = (Path(__file__).parents[1] / "docs" / "algorithms.md").read_text()
+    [example] = re.findall(r'```python\n("""Soft Q.*?)```', page, re.DOTALL)
+    (folder / "algorithms").mkdir(exist_ok=True)
+    (folder / "algorithms" / "soft_q.py").write_text(example)
