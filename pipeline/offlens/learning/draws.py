@@ -1,5 +1,6 @@
 """Random numbers for a population, each member's from a stream of its own."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 import torch
@@ -15,6 +16,7 @@ class Draws:
     """A draw depends on the member's seed, its name and the update's number, and nothing else.
 
     So a member gets the same numbers in any population, and a checkpoint needs no random state.
+    Drawing again under a name within one update gives new numbers.
     Each method returns [members, *shape].
     """
 
@@ -24,8 +26,14 @@ class Draws:
         self._slot = torch.zeros(1, dtype=torch.int64, device=device)
         self._block = -1
         self._streams: dict[str, tuple[Tensor, Callable[..., Tensor]]] = {}
+        self._uses: Counter[str] = Counter()
+
+    def rewind(self) -> None:
+        """Give this update's numbers again from the first."""
+        self._uses.clear()
 
     def seek(self, update: int) -> None:
+        self.rewind()
         block, slot = divmod(update, _AHEAD)
         self._slot.fill_(slot)
         if block != self._block:
@@ -45,6 +53,8 @@ class Draws:
     def _draw(
         self, name: str, shape: tuple[int, ...], fill: Callable[..., Tensor], dtype: torch.dtype
     ) -> Tensor:
+        self._uses[name] += 1
+        name = repr((name, self._uses[name], fill.__name__, *map(int, shape)))
         if name not in self._streams:
             numbers = self._slot.new_empty((len(self._seeds), _AHEAD, *shape), dtype=dtype)
             self._streams[name] = numbers, fill

@@ -74,6 +74,7 @@ class Learner:
 
     def _study(self, turn: int) -> tuple[Tensor, list[Lessons]]:
         """A batch's losses, and each network's lessons from it."""
+        self._draws.rewind()  # Compiling runs one update more than once.
         batch = Batch(self.transitions, self.settings.batch_size, self._draws, turn)
         with torch.enable_grad():
             losses = self.algorithm.loss(self.networks, batch, self.options)
