@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
+from offlens.learning.compile_cache import compile_cache
 from offlens.learning.layers import SELU_ALPHA, SELU_SCALE, Kernels, Layer, Result
 
 if TYPE_CHECKING:
@@ -24,6 +25,8 @@ _OPTIONS = {
     "cpp.enable_floating_point_contract_flag": "fast",  # Multiply and add in one instruction.
     "compile_threads": 1,  # Every core has a process of its own already.
     "size_asserts": False,  # A record's tensors never change their sizes.
+    "cpp_cache_precompile_headers": False,  # Those would go to the shared temporary folder.
+    "cpp.vec_isa_ok": True,  # Trust the processor's own list, and spare a trial build of each.
 }
 
 
@@ -83,7 +86,6 @@ def _fused(record: "GraphModule") -> Callable[[], Any]:
     The compiler would repeat a lookup inside every loop that uses its result. And without the
     lookups no dataset's size is part of the code, so its cache serves every dataset.
     """
-    from torch._inductor import standalone_compile
     from torch.fx.passes.split_module import split_module
 
     sampling: set[Node] = set()
@@ -102,13 +104,16 @@ def _fused(record: "GraphModule") -> Callable[[], Any]:
 
     def compile_and_call(*inputs: Tensor) -> Any:
         # Not torch.compile, whose checks at every call take a twentieth of the time.
-        parts.submod_1 = standalone_compile(
-            arithmetic,
-            [tensor.detach() for tensor in inputs],
-            dynamic_shapes="from_example_inputs",
-            options={"config_patches": _OPTIONS},
-        )
-        return parts.submod_1(*inputs)
+        layouts = [(tensor.shape, tensor.stride(), tensor.dtype) for tensor in inputs]
+        with compile_cache(repr([torch.__version__, arithmetic.code, layouts])):
+            from torch._inductor import config, standalone_compile
+
+            with config.patch(_OPTIONS):
+                examples: list[Any] = [tensor.detach() for tensor in inputs]
+                parts.submod_1 = standalone_compile(
+                    arithmetic, examples, dynamic_shapes="from_example_inputs"
+                )
+                return parts.submod_1(*inputs)
 
     parts.submod_1 = compile_and_call
     run = torch.no_grad()(parts.forward)
