@@ -141,24 +141,26 @@ def _restored(dataset: Dataset, own: Record, origin: Record) -> Dataset:
 
 
 def _from_hdf5(path: Path, spaces: dict[str, Record]) -> Stored:
-    import h5py
-
-    from offlens.datasets.hdf5 import array_names, read_array
+    from offlens.datasets.hdf5_arrays import read_array
+    from offlens.datasets.hdf5_links import Hdf5Files
 
     budget = Budget()
-    with h5py.File(path, "r") as file:
-        groups = (key for key in file if re.fullmatch(r"episode_\d+", key))
+    with Hdf5Files(path, path.parent) as files:
+        groups = (key for key in files.names() if re.fullmatch(r"episode_\d+", key))
         episodes = sorted(groups, key=lambda key: int(key.removeprefix("episode_")))
         if not episodes:
             raise InputError("it has no episodes")
-        keys = array_names(file[episodes[0]])
-        arrays = {}
-        for key in filter(has_role, keys):
-            name = key.replace("/_index_", "/")
-            stored = [read_array(file, f"{episode}/{key}", budget) for episode in episodes]
-            if _holds_jpeg(stored[0], spaces.get(name, {})):
-                stored = [np.array([bytes(row) for row in rows], object) for rows in stored]
-            arrays[name] = Stacked.of(name, stored, episodes)
+        keys = files.arrays(episodes[0])
+        found: dict[str, list[Array]] = {key: [] for key in keys if has_role(key)}
+        for episode in episodes:
+            for key, stored in found.items():
+                stored.append(read_array(files, f"{episode}/{key}", budget))
+    arrays = {}
+    for key in list(found):
+        name, stored = key.replace("/_index_", "/"), found.pop(key)
+        if _holds_jpeg(stored[0], spaces.get(name, {})):
+            stored = [np.array([bytes(row) for row in rows], object) for rows in stored]
+        arrays[name] = Stacked.of(name, stored, episodes)
     return episodes, arrays, [key for key in keys if not has_role(key)]
 
 

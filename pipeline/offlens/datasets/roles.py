@@ -85,6 +85,20 @@ def assign_roles(names: Sequence[str], options: ReadOptions) -> Roles:
     return {role: roles[role] for role in order if roles[role]}
 
 
+def without_aliases(arrays: Mapping[str, int | None], options: ReadOptions) -> list[str]:
+    """Two names for one array are not two candidates for its role. Equal numbers mark them."""
+    aliases = set()
+    for role, patterns in _USUAL.items():
+        for pattern in filter(None, () if role in options.columns else patterns):
+            seen = set()
+            for names in _families(role, pattern, list(arrays), "observation" in role).values():
+                numbers = tuple(arrays[name] for name in names)
+                if numbers in seen and None not in numbers:
+                    aliases.update(names)
+                seen.add(numbers)
+    return [name for name in arrays if name not in aliases]
+
+
 def _matching(pattern: str, names: Sequence[str]) -> list[str]:
     if pattern in names:
         return [pattern]
