@@ -57,8 +57,8 @@ def test_users_names_stay_text(study):
 
 
 def test_the_dataset_report_shows_files_of_every_kind(visit, tmp_path):
-    endings = np.array([Ending.TERMINATED, Ending.TRUNCATED, Ending.CUT], np.uint8)
-    episodes = {"episode_stops": np.array([100, 200, 300]), "endings": endings}
+    endings = np.repeat([Ending.TERMINATED, Ending.TRUNCATED, Ending.CUT], 10).astype(np.uint8)
+    episodes = {"episode_stops": np.arange(10, 301, 10), "endings": endings}
     datasets = [
         make_dataset(name=SCRIPT, rewards=np.repeat([0.01, 0.01, 5], 100), **episodes),
         make_dataset(name=SCRIPT, rewards=None),
@@ -76,13 +76,13 @@ def test_the_dataset_report_shows_files_of_every_kind(visit, tmp_path):
     assert trouble == []
 
 
-@pytest.mark.parametrize("steps", [1, 300])
-def test_one_dataset_is_placed_against_its_reference(visit, tmp_path, steps):
+@pytest.mark.parametrize(("steps", "placed"), [(1, 0), (300, 1)])
+def test_one_dataset_is_placed_against_its_reference(visit, tmp_path, steps, placed):
     dataset = make_dataset(steps=steps)
     found = measure(dataset, make_dataset(seed=1), min_return=0, max_return=20, discount=0.999)
     write_dataset_report([dataset], [found], tmp_path / "report.html")
     page, trouble = visit(tmp_path / "report.html")
-    expect(page.locator("#datasets .role-mark path")).to_have_count(1)
+    expect(page.locator("#datasets .role-mark path")).to_have_count(placed)
     expect(page.locator("section").last).to_contain_text("0.999")
     assert_charts_are_drawn(page)
     assert trouble == []

@@ -14,15 +14,14 @@ from offlens.files import write_text
 from offlens.measures import Measures
 from offlens.measures.returns import episode_returns
 from offlens.report import page, profiles, summary, tables
+from offlens.report.binning import MIN_COUNT, binned
 from offlens.report.charts import datasets as charts
 from offlens.report.page import Figure, Section, Table, cell
 from offlens.report.views import state_views
 
-_BINS = 30
 _ONE_PANEL = ""  # The study's charts have a panel per environment; files have none.
 _FURTHER_TITLES = {
     "return_std": "Return, std",
-    "return_median": "Return, median",
     "tq_low": "TQ, low",
     "tq_high": "TQ, high",
     "saco_matched": "Matched SACo",
@@ -31,6 +30,8 @@ _FURTHER_TITLES = {
     "action_variety": "Action variety",
     "transition_entropy": "Transition entropy",
 }
+# From these, the returns of a few episodes could be worked out.
+_OF_RETURNS = ("mean_return", "return_std", "tq", "tq_low", "tq_high")
 _METHOD_TITLES = {
     "resolution": "Resolution",
     "discount": "Discount",
@@ -46,6 +47,7 @@ def write_dataset_report(
     named = dict(zip(_distinct([dataset.name for dataset in datasets]), datasets, strict=True))
     records: list[dict[str, Any]] = [
         found.to_dict()
+        | dict.fromkeys(_OF_RETURNS if found.episodes < MIN_COUNT else ())
         | {"env": _ONE_PANEL, "run": 0, "dataset": name}
         | {"discount": f"{found.discount:g}"}  # As a number, 0.999 would be shown as 1.00.
         for name, found in zip(named, measures, strict=True)
@@ -59,6 +61,12 @@ def write_dataset_report(
     ]
     subtitle = next(iter(named)) if len(named) == 1 else summary.counted(len(named), "dataset")
     notes = [f"{r['dataset']}: {note}" for r in records for note in r["notes"]]
+    notes += [
+        f"{name}: with fewer than {MIN_COUNT} whole episodes, its returns and TQ are left off this "
+        "page, since single rewards could be read from them."
+        for name, found in zip(named, measures, strict=True)
+        if found.mean_return is not None and found.episodes < MIN_COUNT
+    ]
     if len(measures) > 1 and measures[0].saco is None:
         notes.append(
             "Without --reference, each dataset's continuous values are counted in cells of its "
@@ -109,7 +117,7 @@ def _measures(records: list[dict[str, Any]]) -> list[Figure | Table]:
     main = (
         "TQ places the mean return between a minimum (0) and a maximum (1). SACo is the number of "
         "distinct (observation, action) pairs relative to the reference's. "
-        "A dash marks a measure that is undefined for these inputs."
+        "A dash marks a measure that is undefined for these inputs, or withheld."
     )
     further = (
         "TQ's low and high bound its 95% interval over episodes. Matched SACo compares equal "
@@ -141,28 +149,21 @@ def _episodes(named: dict[str, Dataset], measures: Sequence[Measures]) -> list[F
         ("returns", "Returns of the whole episodes.", "Return", returns),
         ("lengths", "Lengths of the whole episodes.", "Steps", lengths),
     ]
+    withheld = f" Bins with fewer than {MIN_COUNT} episodes are left out."
     return [
-        Figure(name, caption, charts.histograms(_binned(values), list(named), axis))
+        Figure(name, caption + withheld, charts.histograms(bars, list(named), axis))
         for name, caption, axis, values in shown
-        if values
+        if values and (bars := _bars(values))
     ]
 
 
-def _binned(values: dict[str, NDArray[Any]]) -> pl.DataFrame:
-    pooled = np.concatenate(list(values.values()))
-    if np.array_equal(pooled, pooled.round()) and np.abs(pooled).max() < 2**50:
-        # Bins that held unequal numbers of whole values would show spikes that are not there.
-        width = max(1, np.ceil(np.ptp(pooled) / _BINS))
-        edges = np.arange(pooled.min() - 0.5, pooled.max() + width, width)
-    else:
-        # Returns that differ only by rounding leave no room for bins.
-        margin = 1e-6 * np.abs(pooled).max()
-        edges = np.linspace(pooled.min() - margin, pooled.max() + margin, _BINS + 1)
-    bins = {"low": edges[:-1], "high": edges[1:]}
-    return pl.concat(
-        pl.DataFrame({"dataset": name, **bins, "share": np.histogram(own, edges)[0] / len(own)})
-        for name, own in values.items()
-    )
+def _bars(values: dict[str, NDArray[Any]]) -> list[dict[str, Any]]:
+    (axis,), cells = binned([own.astype(np.float64)[:, None] for own in values.values()])
+    return [
+        {"dataset": name, "low": axis.start(index), "high": axis.start(index + 1), "share": share}
+        for name, found in zip(values, cells, strict=True)
+        for index, share in zip(found.bins[:, 0].tolist(), found.shares, strict=True)
+    ]
 
 
 def _where(named: dict[str, Dataset], records: list[dict[str, Any]]) -> list[Figure]:
@@ -174,5 +175,5 @@ def _where(named: dict[str, Dataset], records: list[dict[str, Any]]) -> list[Fig
     figures = []
     for number, group in enumerate(groups.values(), start=1):
         views = dict(zip(group, state_views(list(group.values())), strict=True))
-        figures.append(profiles.states(f"states_{number}", views))
+        figures += profiles.states(f"states_{number}", views)
     return figures + profiles.coverage(records, list(named))

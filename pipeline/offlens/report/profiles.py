@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from offlens.report.binning import MIN_COUNT
 from offlens.report.charts import datasets as charts
 from offlens.report.page import Figure
 from offlens.report.results import in_order
@@ -18,19 +19,33 @@ def by_environment(profiles: Sequence[dict[str, Any]], names: Sequence[str]) -> 
     for env in in_order(profile["env"] for profile in profiles):
         if views := {p["dataset"]: p["view"] for p in ordered if p["env"] == env and p["view"]}:
             name = _file_name(f"states_{env}", taken=[figure.name for figure in found])
-            found.append(states(name, views, title=env))
+            found += states(name, views, title=env)
     return found + coverage(profiles, names)
 
 
-def states(name: str, views: dict[str, dict[str, Any]], title: str = "") -> Figure:
-    view = next(iter(views.values()))
+def states(name: str, views: dict[str, dict[str, Any]], title: str = "") -> list[Figure]:
+    """One figure, or none if no dataset has a cell that may be drawn."""
+    drawn = {dataset: view for dataset, view in views.items() if _has_cells(view)}
+    if not drawn:
+        return []
+    view = next(iter(drawn.values()))
     if view["kind"] == "visits":
-        caption = "Where the agent stood, on a log scale. Cells that it never visited are white."
+        caption = "Where the agent stood, on a log scale."
     else:
-        caption = "A random sample of observations, coloured by the action taken."
+        caption = (
+            "Where the observations lie. Each square is a cell, sized by its share of the steps "
+            "on a log scale and coloured by the action taken there."
+        )
         if view["x_title"].startswith("PC"):
             caption += " The axes are principal components (PC), fitted to all panels together."
-    return Figure(name, caption, charts.states(views) | {"title": title})
+    caption += f" Cells with fewer than {MIN_COUNT} steps are white."
+    if empty := [dataset for dataset in views if dataset not in drawn]:
+        caption += f" That leaves nothing to draw of {', '.join(empty)}."
+    return [Figure(name, caption, charts.states(drawn) | {"title": title})]
+
+
+def _has_cells(view: dict[str, Any]) -> bool:
+    return any(map(any, view["counts"])) if view["kind"] == "visits" else bool(view["share"])
 
 
 def coverage(profiles: Sequence[dict[str, Any]], names: Sequence[str]) -> list[Figure]:

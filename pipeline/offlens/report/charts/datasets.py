@@ -9,6 +9,9 @@ import polars as pl
 from offlens.report.charts import style
 from offlens.report.charts.style import Spec, count, data, facets, layer, number, panel, tooltip
 from offlens.report.results import DATASET_KEY, in_order
+from offlens.report.views import MIXED
+
+_NO_LEAD = "#b4bac1"
 
 
 def quality_and_coverage(datasets: pl.DataFrame, names: Sequence[str], envs: Sequence[str]) -> Spec:
@@ -26,30 +29,63 @@ def quality_and_coverage(datasets: pl.DataFrame, names: Sequence[str], envs: Seq
 
 
 def states(views: dict[str, dict[str, Any]]) -> Spec:
-    """A panel per dataset, from `state_views` by name."""
+    """A panel per dataset, from `state_views` by name. Each must have a cell to draw."""
     first = next(iter(views.values()))
     if first["kind"] == "visits":
         return _visits(views)
+    x_width, y_width = first["x_width"], first["y_width"]
     rows = [
-        {"dataset": name, "x": x, "y": y, "action": action}
+        {"dataset": name, "x": x + x_width / 2, "y": y + y_width / 2, "action": a, "share": share}
         for name, view in views.items()
-        for x, y, action in zip(view["x"], view["y"], view["action"], strict=True)
+        for x, y, a, share in zip(view["x"], view["y"], view["action"], view["share"], strict=True)
     ]
-    if first["action_names"] is None:
-        colour = number("action", first["action_title"], scale={"scheme": "viridis"})
+    if (names := first["action_names"]) is None:
+        scale = {"scheme": "viridis", "domain": first["action_range"]}
+        colour = number("action", first["action_title"], scale=scale)
     else:
-        colour = style.styled("action", first["action_title"], first["action_names"], style.PALETTE)
-    scale = {"zero": False, "nice": False, "padding": 6}
+        colours = [
+            _NO_LEAD if n == MIXED else c for n, c in zip(names, style.PALETTE, strict=False)
+        ]
+        colour = style.styled("action", first["action_title"], names, colours)
+        colour["legend"] = {"symbolType": "square"}
     side = _side(len(views))
-    points = panel(
-        side,
-        side,
-        layer("circle", size=side // 16, opacity=0.7, aria=False),
-        x=number("x", first["x_title"], scale=scale, axis={"grid": False}),
-        y=number("y", first["y_title"], scale=scale, axis={"grid": False}),
-        color=colour,
+    x, columns = _cell_axis(rows, "x", first)
+    y, lines = _cell_axis(rows, "y", first)
+    largest = (side / max(columns, lines)) ** 2
+    shares = [row["share"] for row in rows]
+    low, high = min(*shares, max(shares) / 10), max(shares)
+    size = number(
+        "share",
+        "Share of steps",
+        scale={"type": "log", "domain": [low, high], "range": [largest / 5, largest]},
+        legend={
+            "labelExpr": "format(datum.value, '.2~p')",
+            "values": [low, float(f"{math.sqrt(low * high):.1g}"), high],
+            "symbolFillColor": style.GREY,
+        },
     )
-    return facets({"values": rows}, "dataset", list(views), 5, points)
+    cells = panel(
+        side,
+        side,
+        layer("square", opacity=1, aria=False),
+        x=x,
+        y=y,
+        color=colour,
+        size=size,
+        tooltip=tooltip("action", numbers=["share"]),
+    )
+    return facets({"values": rows}, "dataset", list(views), 5, cells)
+
+
+def _cell_axis(rows: list[dict[str, Any]], field: str, view: dict[str, Any]) -> tuple[Spec, float]:
+    """An axis around the cells that are drawn, and how many cells fit along it."""
+    centres, width = [row[field] for row in rows], view[f"{field}_width"]
+    span = (max(centres) - min(centres)) / width
+    margin = width * max(1, (6 - span) / 2)  # A lone cell should not fill the panel.
+    low, high = min(centres) - margin, max(centres) + margin
+    scale = {"domain": [low, high], "zero": False, "nice": False}
+    axis = number(field, view[f"{field}_title"], scale=scale, axis={"grid": False})
+    return axis, (high - low) / width
 
 
 def _visits(views: dict[str, dict[str, Any]]) -> Spec:
@@ -135,7 +171,7 @@ def _lines(rows: pl.DataFrame, names: Sequence[str], **axes: Spec) -> Spec:
     return panel(*size, line, color=style.dataset_colour(names))
 
 
-def histograms(bins: pl.DataFrame, names: Sequence[str], title: str) -> Spec:
+def histograms(bins: list[dict[str, Any]], names: Sequence[str], title: str) -> Spec:
     """From rows of dataset, low, high and share."""
     bars = panel(
         _side(len(names)),
@@ -148,4 +184,4 @@ def histograms(bins: pl.DataFrame, names: Sequence[str], title: str) -> Spec:
         color=style.dataset_colour(names) | {"legend": None},
         tooltip=tooltip("dataset", numbers=("low", "high", "share")),
     )
-    return facets({"values": bins.to_dicts()}, "dataset", names, 5, bars)
+    return facets({"values": bins}, "dataset", names, 5, bars)
