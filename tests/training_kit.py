@@ -1,14 +1,17 @@
-"""Small datasets and learners that the training tests share."""
+"""Small datasets, environments and learners that the training tests share."""
 
+import gymnasium as gym
 import numpy as np
 import torch
 
 from offlens import Dataset
-from offlens.agents.fitting import plain_encoding
+from offlens.agents.fitting import describe_env, plain_encoding
 from offlens.agents.model import Member
 from offlens.agents.offline import Job, assemble
-from offlens.agents.plans import Training, sweep
+from offlens.agents.plans import Collection, Online, Schemes, Training, sweep
 from offlens.algorithms import algorithm_keys, algorithm_module
+
+RUN_SEED = 0
 
 # Every algorithm with each kind of action that it takes.
 VARIANTS = [
@@ -57,3 +60,73 @@ def make_learner(key, datasets, streams, options=None, device="cpu", **training)
         for setting, stream in zip(settings, streams, strict=True)
     ]
     return assemble(job, torch.device(device), members, datasets)[0]
+
+
+def make_collection(env, steps, discount=0.9, schemes=None, **online):
+    """One run of a small online agent. `env` is an EnvSpec."""
+    online = {
+        "hidden": (16,),
+        "precision": "float32",
+        "learning_rate": 0.01,
+        "copies": 4,
+        "steps_per_update": 4,
+        "target_period": 10,
+        "evaluations": 4,
+        "episodes": 2,
+    } | online
+    return Collection(
+        name="test",
+        env=env,
+        encoding=describe_env(env)[0],
+        discount=discount,
+        steps=steps,
+        run_seeds=(RUN_SEED,),
+        online=Online(**online),
+        schemes=Schemes(**({"check_episodes": 10} | (schemes or {}))),
+    )
+
+
+class OneStep(gym.Env):
+    """An episode of one step, which shows a zero and pays what `pay` says."""
+
+    observation_space = gym.spaces.Box(-1, 1, (1,))
+    action_space = gym.spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        self.episode_seed = seed
+        return self.observe(), {}
+
+    def observe(self):
+        return np.zeros(1, np.float32)
+
+    def step(self, action):
+        return self.observe(), self.pay(action), True, False, {}
+
+
+class PaysItsSeed(OneStep):
+    """A mean return then tells which episodes were played."""
+
+    def pay(self, action):
+        return self.episode_seed
+
+
+class Aim(OneStep):
+    """Pays less the further the action is from `mark`."""
+
+    action_space = gym.spaces.Box(-1, 1, (1,))
+
+    def __init__(self, mark):
+        self.mark = mark
+
+    def pay(self, action):
+        return -abs(float(action[0]) - self.mark)
+
+
+gym.register("PaysItsSeed-v0", PaysItsSeed)
+gym.register("Aim-v0", Aim, kwargs={"mark": 0.7})
+
+
+def seeds_behind(mean_return, episodes):
+    """The consecutive seeds on which PaysItsSeed gives this mean."""
+    first = round(mean_return - (episodes - 1) / 2)
+    return set(range(first, first + episodes))
