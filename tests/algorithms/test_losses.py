@@ -143,6 +143,12 @@ def test_iql():
     assert loss("iql", networks).item() == near(0.3 + 2 * 0.5 + exp(-3) * (LOG_SUM_EXP - 2))
 
 
+def test_iql_caps_the_weight_of_an_advantage():
+    networks = twins() | {"value": table([1.5], [4]), "policy": table([0], [0])}
+    free, capped = (loss("iql", networks, {"max_weight": cap}, action=0.5) for cap in (100, 2))
+    assert (free - capped).item() == near((exp(3 * 0.5) - 2) * 0.5**2)
+
+
 def test_td3_bc_moves_its_policy_every_second_update():
     networks = twins() | {"policy": table([0.3], [0], target=([0], [0]))}
     arguments = {"action": 0.5, "draws": {"next": [4.0]}}  # Noise 0.8, clipped to 0.5.
