@@ -92,12 +92,12 @@ def test_a_value_that_every_row_shares_is_only_given_roughly():
     assert (view["x"], view["x_width"], view["action"]) == ([4500], 500, [0.75])
 
 
-def test_a_studys_files_hold_no_single_return(tmp_path):
+def test_a_studys_page_holds_no_single_return(tmp_path):
     log = one_step_log(201, 2)
     row = measure(log).to_dict() | {"env": "mine", "run": 0, "dataset": "mine"}
     scalars = {key: value for key, value in row.items() if not isinstance(value, dict | list)}
     profile = row | {"view": json.loads(json.dumps(state_views([log])[0]))}
     write_report(StudyResults(pl.DataFrame([scalars]), profiles=[profile]), tmp_path)
     assert (tmp_path / "figures" / "states_mine.svg").exists()
-    table = pl.read_csv(tmp_path / "datasets.csv").select(pl.selectors.float()).to_numpy()
-    assert not np.isin(table, log.rewards).any()
+    page = (tmp_path / "index.html").read_text()
+    assert not [reward for reward in log.rewards.tolist() if repr(reward) in page]

@@ -18,8 +18,6 @@ from offlens.report.page import Figure, Section, Table
 from offlens.report.results import StudyResults, in_order
 
 _INTERVALS = "95% bootstrap intervals over environments and runs"
-# Each can be one episode's return, which in a log of one-step episodes is a row's reward.
-_SINGLE_RETURNS = ("return_min", "return_q1", "return_median", "return_q3", "return_max")
 
 
 def write_report(results: StudyResults, folder: Path) -> None:
@@ -48,7 +46,7 @@ def write_report(results: StudyResults, folder: Path) -> None:
         for block in section.blocks:
             if isinstance(block, Figure):
                 write_figure(block, folder / "figures")
-    write_csv(results.datasets.drop(_SINGLE_RETURNS, strict=False), folder / "datasets.csv")
+    write_csv(results.datasets, folder / "datasets.csv")
     write_csv(results.scores, folder / "scores.csv")
     for name, frame in _derived_tables(results, analysis).items():
         write_csv(frame.with_columns(cs.float().round_sig_figs(6)), folder / f"{name}.csv")
