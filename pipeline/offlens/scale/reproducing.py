@@ -75,15 +75,15 @@ def _repo_lock(repo: Repo) -> Iterator[None]:
 
 
 def _path_lock(stage: Stage) -> AbstractContextManager[None]:
-    """The locks that `dvc repro` holds while the stage's command runs."""
+    """Keeps other writers from a running stage's paths. A write lock would stop `dvc status` too."""
     pathless = RepoDependency | AbstractDependency
     return rwlock(
         stage.repo.tmp_dir,
         stage.repo.fs,
         # DVC counts no holders: under one name, the first stage to end would free a shared input.
         f"offlens ray ({stage.addressing})",
-        read=[dep.fs_path for dep in stage.deps if not isinstance(dep, pathless)],
-        write=[out.fs_path for out in stage.outs],
+        read=[own.fs_path for own in (*stage.deps, *stage.outs) if not isinstance(own, pathless)],
+        write=[],
         hardlink=stage.repo.config["core"].get("hardlink_lock", False),
     )
 
