@@ -33,6 +33,11 @@ def test_a_policy_gives_back_the_users_own_actions(actions):
     assert policy.act(STATES[1]) == actions[1]
 
 
+def test_a_log_with_one_observation_column_trains():
+    policy = clone(STATES[:, 0], [2, 0, 1])
+    assert (policy.act(STATES[:, 0]).tolist(), policy.act(1.0)) == ([2, 0, 1], 1)
+
+
 def test_continuous_actions_reach_both_ends_of_their_range():
     actions = [[0.0, 5.5], [40.5, 5.5], [100, 5.5]]
     np.testing.assert_allclose(clone(STATES, actions).act(STATES), actions, atol=1)

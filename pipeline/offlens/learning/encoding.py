@@ -25,6 +25,8 @@ class Encoding(Record):
     def features(self, observations: Tensor) -> Tensor:
         """[..., *shape] -> [..., size]."""
         first = observations.ndim - len(self.shape)
+        if not self.shape:
+            observations = observations[..., None]
         if self.kind in ("one_hot", "grid_objects"):
             ids = observations[..., 0] if self.kind == "grid_objects" else observations
             ids = ids.flatten(first).contiguous()
