@@ -4,6 +4,15 @@ use std::{fs, io, path::Path};
 
 use xxhash_rust::xxh3::Xxh3;
 
+/// Comments, indentation and line endings change no result.
+fn code(line: &str) -> Option<&str> {
+    let code = match line.split_once("//") {
+        Some((before, _)) if !before.contains('"') => before,
+        _ => line,
+    };
+    Some(code.trim()).filter(|code| !code.is_empty())
+}
+
 fn absorb(digest: &mut Xxh3, name: &str) -> io::Result<()> {
     if Path::new(name).is_dir() {
         let mut children = fs::read_dir(name)?
@@ -14,8 +23,12 @@ fn absorb(digest: &mut Xxh3, name: &str) -> io::Result<()> {
             absorb(digest, &format!("{name}/{child}"))?;
         }
     } else if name.ends_with(".rs") || name.ends_with(".toml") {
-        // Git may check the same sources out with either style of line ending.
-        let text = fs::read_to_string(name)?.replace('\r', "");
+        let source = fs::read_to_string(name)?;
+        let text = source
+            .lines()
+            .filter_map(code)
+            .collect::<Vec<_>>()
+            .join("\n");
         digest.update(format!("{name}\0{text}\0").as_bytes());
     }
     Ok(())

@@ -9,7 +9,7 @@ import offlens
 from offlens import InputError
 from offlens.datasets.parquet import write_dataset
 from offlens.params import read_params
-from offlens.stages import fingerprints, prepare
+from offlens.stages import fingerprints, imports, prepare
 from offlens.study import TEMPLATES
 from training_kit import noise_dataset
 
@@ -39,6 +39,16 @@ def plans(tmp_path, monkeypatch):
         return {path.with_suffix("").as_posix(): plan for path, plan in made}
 
     return plans
+
+
+@pytest.fixture
+def package(tmp_path, monkeypatch):
+    """A copy of offlens, which the fingerprints read in its place."""
+    copy, ignored = tmp_path / "copy" / "offlens", shutil.ignore_patterns("*.so", "*.pyc")
+    shutil.copytree(Path(offlens.__file__).parent, copy, ignore=ignored)
+    for module in (fingerprints, imports):
+        monkeypatch.setattr(module, "PACKAGE", copy)
+    return copy
 
 
 def changed(before, after):
@@ -73,6 +83,8 @@ def test_a_new_environment_leaves_the_others_alone(plans):
         ("measures/measuring.py", {"measure/cartpole"}),
         ("datasets/tables.py", set()),
         ("params.py", set()),
+        ("workers.py", set()),
+        ("agents/fitted_q/critic.py", set()),
         ("algorithms/bc.py", {"train/cartpole/bc", "evaluate/cartpole"}),
         (
             "algorithms/dqn.py",
@@ -81,18 +93,20 @@ def test_a_new_environment_leaves_the_others_alone(plans):
         ("learning/adam.py", TRAINING | {"collect/cartpole", "evaluate/cartpole"}),
     ],
 )
-def test_an_edit_touches_only_the_stages_that_run_that_code(
-    plans, tmp_path, monkeypatch, file, stages
-):
-    package = tmp_path / "offlens"
-    shutil.copytree(
-        Path(offlens.__file__).parent, package, ignore=shutil.ignore_patterns("*.so", "*.pyc")
-    )
-    monkeypatch.setattr(fingerprints, "PACKAGE", package)
+def test_an_edit_touches_only_the_stages_that_run_that_code(plans, package, file, stages):
     before = plans()
     with (package / file).open("a") as source:
         source.write("\nedited = True\n")
     assert changed(before, plans()) == stages
+
+
+def test_comments_docstrings_and_error_messages_touch_no_stage(plans, package):
+    before = plans()
+    for file in package.rglob("*.py"):
+        text = file.read_text().replace('"""', '"""Reworded. ', 1)
+        text = text.replace('raise InputError(f"', 'raise InputError(f"Reworded: ')
+        file.write_bytes(f"# A remark.\n\n{text}".replace("\n", "\r\n").encode())
+    assert changed(before, plans()) == set()
 
 
 def test_a_change_in_the_rust_core_touches_measure_and_report(plans, monkeypatch):

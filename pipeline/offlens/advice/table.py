@@ -8,6 +8,7 @@ from offlens.advice.traits import MEASURES, SIZES, Traits
 from offlens.datasets.parquet import read_dataset
 from offlens.datasets.spaces import DiscreteActions
 from offlens.errors import InputError
+from offlens.files import files_in
 from offlens.stages import layout
 
 KEY = ("env", "run", "dataset")
@@ -33,6 +34,11 @@ def read_table(source: Path) -> pl.DataFrame:
             f"discrete actions; {source} has {len(algorithms(table))} in {table['env'].n_unique()}"
         )
     return table
+
+
+def table_files(source: Path) -> list[Path]:
+    """All that `read_table` may read."""
+    return [source, *files_in(source / layout.REPORT), *files_in(source / layout.DATA)]
 
 
 def algorithms(table: pl.DataFrame) -> list[str]:

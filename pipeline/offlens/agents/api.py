@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,11 +18,12 @@ from offlens.agents.model import CARD, WEIGHTS, Card, Member, Model, read_model,
 from offlens.agents.offline import Job, Source, train_population
 from offlens.agents.plans import Training, sweep
 from offlens.agents.policies import Actor, Array, Policies
+from offlens.agents.resuming import checkpoints_beside
 from offlens.algorithms import find_algorithm
+from offlens.claims import claimed
 from offlens.datasets.dataset import Dataset
-from offlens.datasets.load import load
+from offlens.datasets.load import load, source_files
 from offlens.errors import InputError
-from offlens.files import refuse_overwrite
 from offlens.learning.encoding import as_tensor
 from offlens.records import parse
 from offlens.seeding import derive_seed
@@ -80,6 +82,7 @@ def train(
     env: str | None = None,
     out: PathLike | None = None,
     force: bool = False,
+    resume: bool = False,
     discount: float | None = None,
     seed: int = 0,
     options: dict[str, Any] | None = None,
@@ -89,9 +92,10 @@ def train(
 
     `options` are the algorithm's, as in params.yaml; a list of values is a sweep. Further
     keywords are those of the `train` section, such as seeds, updates, hidden and batch_size.
+    `resume` goes on from the checkpoints of the same call, if that was interrupted.
     """
-    if out is not None:
-        _claim(Path(out), force)
+    if resume and out is None:
+        raise InputError("resume needs out, beside which the checkpoints lie")
     settings, schedule = sweep(algorithm, options or {}), parse(Training, training)
     dataset = data if isinstance(data, Dataset) else load(data)
     encoding, entry = plain_encoding(dataset), None if env is None else named_environment(env)
@@ -111,19 +115,18 @@ def train(
         discount=discount,
         env=entry.spec if entry else None,
     )
-    model = train_population(job, [Source(dataset.name, 0, derive_seed(seed), dataset)], algorithm)
-    if out is not None:
-        write_model(model, Path(out))
+    with ExitStack() as stack:
+        scratch = None
+        if out is not None:
+            out = Path(out)
+            inputs = () if isinstance(data, Dataset) else source_files(data)
+            stack.enter_context(claimed(out, force, inputs, (CARD, WEIGHTS)))
+            scratch = stack.enter_context(checkpoints_beside(out, job, dataset, seed, resume))
+        source = Source(dataset.name, 0, derive_seed(seed), dataset)
+        model = train_population(job, [source], algorithm, scratch)
+        if out is not None and not all(member.diverged for member in model.card.members):
+            write_model(model, out)
     return _pick(model, model.best, range(len(model.card.members)))
-
-
-def _claim(folder: Path, force: bool) -> None:
-    refuse_overwrite(folder, force)
-    # Writing replaces the whole folder, which even --force must not do to one with other files.
-    if folder.exists() and (
-        folder.is_file() or {file.name for file in folder.iterdir()} - {CARD, WEIGHTS}
-    ):
-        raise InputError(f"{folder} holds something other than a model: choose another folder")
 
 
 def load_policy(

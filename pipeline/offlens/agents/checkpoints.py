@@ -4,6 +4,7 @@ import io
 import os
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -24,19 +25,25 @@ def _interval() -> float:
     return float(text)
 
 
+@dataclass(frozen=True)
+class Scratch:
+    """A folder for checkpoints, whose name stands for the parameters, data and code."""
+
+    folder: Path
+    resume: bool = True
+
+
 class Checkpoint:
-    """One file in a scratch folder, whose name already stands for the parameters, data and code.
+    """One file in a scratch folder. With no folder, nothing is kept."""
 
-    With no folder, nothing is kept.
-    """
-
-    def __init__(self, scratch: Path | None, name: str) -> None:
-        self._path = scratch and scratch / f"{name}.checkpoint"
+    def __init__(self, scratch: Scratch | None, name: str) -> None:
+        self._path = scratch.folder / f"{name}.checkpoint" if scratch else None
+        self._resume = scratch is not None and scratch.resume
         self._seconds = _interval()
         self._saved_at = time.monotonic()
 
     def load(self) -> Any:
-        if self._path is None or not self._path.exists():
+        if self._path is None or not self._resume or not self._path.exists():
             return None
         sealed = self._path.read_bytes()
         digest, content = sealed[:_DIGEST_BYTES], sealed[_DIGEST_BYTES:]

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from offlens import workers
+from offlens.agents.checkpoints import Scratch
 from offlens.agents.online import evaluation_steps, learn_online
 from offlens.agents.plans import Collection
 from offlens.agents.policies import Policies, concatenate
@@ -72,7 +73,7 @@ class _Run:
         write_dataset(join(parts, self.space, origin), self.path(scheme))
 
 
-def collect(plan: Collection, folder: Path, scratch: Path | None = None) -> list[dict[str, Any]]:
+def collect(plan: Collection, folder: Path, scratch: Scratch | None = None) -> list[dict[str, Any]]:
     """Write the datasets that `folder` does not hold yet, and describe each run's agent."""
     device, numbers = choose_device(), range(len(plan.run_seeds))
     shares = workers.split_evenly(numbers, workers.worker_count() if device.type == "cpu" else 1)
@@ -94,7 +95,7 @@ def _learn(
     plan: Collection,
     folder: Path,
     device: torch.device,
-    scratch: Path | None,
+    scratch: Scratch | None,
     numbers: Sequence[int],
 ) -> list[_Run]:
     with tuned_torch(threads=1):

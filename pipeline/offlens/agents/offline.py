@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import torch
 
 from offlens import workers
-from offlens.agents.checkpoints import Checkpoint
+from offlens.agents.checkpoints import Checkpoint, Scratch
+from offlens.agents.fitted_q.log import can_judge
+from offlens.agents.fitted_q.selection import MAX_CHECKPOINTS, FittedQSelector
 from offlens.agents.model import Card, Member, Model
 from offlens.agents.plans import MAX_MEMBERS, Setting, Training
 from offlens.agents.policies import Policies, concatenate
@@ -27,9 +28,6 @@ from offlens.learning.learner import Learner
 from offlens.learning.transitions import load_transitions
 from offlens.records import Record
 from offlens.seeding import derive_seed
-
-if TYPE_CHECKING:
-    from offlens.agents.fitted_q.selection import FittedQSelector
 
 # A cohort on a CPU is sized so that one layer's activations stay within the core's own cache.
 _CACHED_ACTIVATIONS = 230_000
@@ -68,7 +66,7 @@ class Cohort:
 
 
 def train_population(
-    job: Job, sources: Sequence[Source], label: str, scratch: Path | None = None
+    job: Job, sources: Sequence[Source], label: str, scratch: Scratch | None = None
 ) -> Model:
     """A member per setting, dataset and seed."""
     training, device = job.training, choose_device()
@@ -109,7 +107,7 @@ def _merge(models: Sequence[Model]) -> Model:
 
 
 def _train_share(
-    job: Job, device: torch.device, threads: int, scratch: Path | None, share: Cohort
+    job: Job, device: torch.device, threads: int, scratch: Scratch | None, share: Cohort
 ) -> Model:
     waiting = [share]
     if device.type == "cpu":
@@ -131,7 +129,7 @@ def _train_share(
     return _merge(models)
 
 
-def _train_cohort(job: Job, device: torch.device, scratch: Path | None, cohort: Cohort) -> Model:
+def _train_cohort(job: Job, device: torch.device, scratch: Scratch | None, cohort: Cohort) -> Model:
     training = job.training
     members = [member for member, _ in cohort.members]
     datasets = _datasets([source for _, source in cohort.members])
@@ -190,17 +188,13 @@ def _train_cohort(job: Job, device: torch.device, scratch: Path | None, cohort: 
 
 def _selection(
     job: Job, device: torch.device, members: Sequence[Member], datasets: Sequence[Dataset]
-) -> tuple["Selector | FittedQSelector | None", list[int]]:
+) -> tuple[Selector | FittedQSelector | None, list[int]]:
     """What picks each member's best checkpoint, and the updates at which it is offered one."""
     updates, count = job.training.updates, job.training.evaluations
     if job.env:
         seeds = [member.stream for member in members]
         selector = Selector(job.env, seeds, job.training.episodes, device.type != "cpu")
         return selector, checkpoints_at(updates, count)
-    # Imported here, so that this code is no part of what a study with environments depends on.
-    from offlens.agents.fitted_q.log import can_judge
-    from offlens.agents.fitted_q.selection import MAX_CHECKPOINTS, FittedQSelector
-
     if count == 1 or not all(map(can_judge, datasets)):
         return None, []
     moments = checkpoints_at(updates, min(count, MAX_CHECKPOINTS))

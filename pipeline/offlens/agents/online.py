@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import count, islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import torch
 from torch import Tensor
 
 from offlens import workers
-from offlens.agents.checkpoints import Checkpoint
+from offlens.agents.checkpoints import Checkpoint, Scratch
 from offlens.agents.plans import Collection
 from offlens.agents.policies import Actor, Policies
 from offlens.agents.scoring import Selector, checkpoints_at
@@ -82,7 +81,7 @@ class _Copies:
 
 
 def learn_online(
-    plan: Collection, runs: Sequence[int], device: torch.device, scratch: Path | None
+    plan: Collection, runs: Sequence[int], device: torch.device, scratch: Scratch | None
 ) -> Learned:
     online, seeds = plan.online, [plan.run_seeds[run] for run in runs]
     copies = _Copies(plan, seeds)

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from offlens.algorithms import algorithm_module
+from offlens.algorithms import algorithm_module, refuse_clash
 from offlens.envs.making import EnvSpec
 from offlens.errors import InputError
 from offlens.learning.encoding import Encoding
@@ -74,6 +74,7 @@ class Setting(Record):
 
 def sweep(algorithm: str, options: dict[str, Any], where: str = "") -> list[Setting]:
     """Every combination of the values of the options that are given as lists."""
+    refuse_clash(algorithm)
     kind = algorithm_module(algorithm).Options
     swept = dict(_lists(options))
     combinations = 1

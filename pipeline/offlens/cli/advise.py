@@ -3,6 +3,7 @@
 import json
 import textwrap
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -12,12 +13,13 @@ import typer
 from offlens.advice.advising import Advice, advise
 from offlens.advice.advisor import SHIPPED, Advisor, read_advisor
 from offlens.advice.fitting import fit_advisor
-from offlens.advice.table import read_table
+from offlens.advice.table import read_table, table_files
+from offlens.claims import claimed
 from offlens.cli.measuring import aligned
 from offlens.cli.reading import DataArgument, load_dataset, printable, with_read_options
 from offlens.datasets.options import ReadOptions
 from offlens.errors import InputError
-from offlens.files import refuse_overwrite, write_json, write_text
+from offlens.files import write_json, write_text
 
 _CHOOSERS = {
     "advisor": "the fitted rule",
@@ -62,13 +64,14 @@ def _refit(source: Path, out: Path, saved: Path | None, force: bool) -> Advisor:
     outputs = [out, *filter(None, [saved])]
     if len({path.resolve() for path in (source, *outputs)}) <= len(outputs):
         raise InputError("DATA, --refit and --table must be different paths")
-    for path in outputs:
-        refuse_overwrite(path, force)
-    table = read_table(source)
-    advisor = fit_advisor(table)
-    write_json(out, advisor.model_dump(mode="json"))
-    if saved:
-        write_text(saved, table.write_csv())
+    with ExitStack() as stack:
+        for path in outputs:
+            stack.enter_context(claimed(path, force, table_files(source)))
+        table = read_table(source)
+        advisor = fit_advisor(table)
+        write_json(out, advisor.model_dump(mode="json"))
+        if saved:
+            write_text(saved, table.write_csv())
     return advisor
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from offlens.claims import claimed
 from offlens.cli import measuring as shared
 from offlens.cli.changes import as_markdown, as_text
 from offlens.cli.reading import printable, with_read_options
@@ -65,7 +66,8 @@ def command(
     paths = dict(zip(shared.short_names(data), data, strict=True))
     if update:
         refitted = settled.model_copy(update={"resolutions": {}})
-        write_baseline(_measured(paths, refitted, baseline.parent), baseline)
+        with claimed(baseline, force=True):
+            write_baseline(_measured(paths, refitted, baseline.parent), baseline)
         print(printable(f"Wrote the measures of {', '.join(paths)} to {baseline}."))
         return
     # A dataset that has gone is a failed check, not bad input.

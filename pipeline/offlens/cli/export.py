@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 import typer
 
+from offlens.claims import claimed
 from offlens.cli.reading import printable
-from offlens.errors import InputError, needs_extra
-from offlens.files import refuse_overwrite
+from offlens.errors import needs_extra
 
 
 def command(
@@ -31,21 +31,19 @@ def command(
     force: Annotated[bool, typer.Option("--force", help="Replace OUT.")] = False,
 ) -> None:
     """Write the best-scored policy as ONNX: raw observations in, your own action values out."""
-    if out.is_dir():
-        raise InputError(f"{out} is a folder: name a file, such as {out / 'policy.onnx'}")
-    refuse_overwrite(out, force)
     with needs_extra("study"):
         from offlens.agents.api import load_policy
         from offlens.agents.model import CARD, WEIGHTS
         from offlens.algorithms import find_algorithm
-    if out.resolve() in ((folder / name).resolve() for name in (CARD, WEIGHTS)):
-        raise InputError(f"{out} is part of the model: choose another path")
-    policy = load_policy(folder, seed=seed, setting=setting, dataset=dataset, run=run, last=last)
-    with needs_extra("onnx"):
-        from offlens.agents.exporting import export_policy, needed_input_type
+    with claimed(out, force, [folder / CARD, folder / WEIGHTS]):
+        policy = load_policy(
+            folder, seed=seed, setting=setting, dataset=dataset, run=run, last=last
+        )
+        with needs_extra("onnx"):
+            from offlens.agents.exporting import export_policy, needed_input_type
 
-    card, input_type = policy.card, input_type or needed_input_type(policy)
-    export_policy(policy, out, input_type)
+        card, input_type = policy.card, input_type or needed_input_type(policy)
+        export_policy(policy, out, input_type)
     shape = ", ".join(map(str, ["batch", *card.encoding.shape]))
     columns = f": {', '.join(card.observation_columns)}" if card.observation_columns else ""
     lines = [

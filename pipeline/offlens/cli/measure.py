@@ -4,6 +4,7 @@ import atexit
 import gc
 import json
 import shutil
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -11,11 +12,12 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from offlens.claims import claimed
 from offlens.cli import measuring as shared
 from offlens.cli.reading import load_dataset, printable, with_read_options
 from offlens.datasets.options import ReadOptions
+from offlens.datasets.sources import source_files
 from offlens.errors import needs_extra
-from offlens.files import refuse_overwrite
 from offlens.measures import Measures, Reference, measure
 from offlens.measures.measuring import check_options
 
@@ -69,41 +71,47 @@ def command(
     discount = 1.0 if discount is None else discount
     check_options(discount=discount, bins=bins)
     shared.checked_range(min_return, max_return)
-    if report:
-        refuse_overwrite(report, force)
-        with needs_extra("report"):
-            from offlens.report.datasets import write_dataset_report
-    fitted = None
-    if reference is not None:
-        fitted = Reference.fit(shared.open_dataset(reference, reading), bins)
-    # The report draws the rows themselves, so only then are the datasets kept in memory.
-    loaded = [load_dataset(path, reading) for path in data] if report else []
-    sources = loaded or (
-        fitted.dataset
-        if fitted and path == reference
-        else shared.open_dataset(path, reading, fitted.dataset if fitted else None)
-        for path in data
-    )
-    results = [
-        measure(
-            source,
-            fitted,
-            min_return=min_return,
-            max_return=max_return,
-            discount=discount,
-            bins=bins,
+    with ExitStack() as stack:
+        if report:
+            read = [
+                file for path in filter(None, [*data, reference]) for file in source_files(path)
+            ]
+            stack.enter_context(claimed(report, force, read))
+            with needs_extra("report"):
+                from offlens.report.datasets import write_dataset_report
+        fitted = None
+        if reference is not None:
+            fitted = Reference.fit(shared.open_dataset(reference, reading), bins)
+        # The report bins the rows, so only then are the datasets kept in memory.
+        loaded = [load_dataset(path, reading) for path in data] if report else []
+        sources = loaded or (
+            fitted.dataset
+            if fitted and path == reference
+            else shared.open_dataset(path, reading, fitted.dataset if fitted else None)
+            for path in data
         )
-        for source in sources
-    ]
-    if len({result.name for result in results}) < len(results):
-        names = shared.short_names(data)
-        results = [replace(result, name=name) for result, name in zip(results, names, strict=True)]
-    if as_json:
-        print(json.dumps([result.to_dict() for result in results], indent=1, allow_nan=False))
-    else:
-        print(*_tables(results), "\n".join(_remarks(results, fitted is not None)), sep="\n\n")
-    if report:
-        write_dataset_report(loaded, results, report)
+        results = [
+            measure(
+                source,
+                fitted,
+                min_return=min_return,
+                max_return=max_return,
+                discount=discount,
+                bins=bins,
+            )
+            for source in sources
+        ]
+        if len({result.name for result in results}) < len(results):
+            names = shared.short_names(data)
+            results = [
+                replace(result, name=name) for result, name in zip(results, names, strict=True)
+            ]
+        if as_json:
+            print(json.dumps([result.to_dict() for result in results], indent=1, allow_nan=False))
+        else:
+            print(*_tables(results), "\n".join(_remarks(results, fitted is not None)), sep="\n\n")
+        if report:
+            write_dataset_report(loaded, results, report)
 
 
 def _tables(results: list[Measures]) -> list[str]:

@@ -3,7 +3,6 @@
 import os
 from enum import StrEnum
 from importlib import import_module
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -23,6 +22,7 @@ def command(
     names = names or []
     with needs_extra("study"):
         from offlens import workers
+        from offlens.stages.ownership import refuse_foreign_files
         from offlens.stages.scratch import discard_finished, only_writer
 
         if caller := _caller():
@@ -38,7 +38,7 @@ def command(
         if not path.is_file():
             raise InputError(f"{path} is missing: run the stage through dvc repro")
         plan = read_json(path)
-        with only_writer(_output(stage, "/".join(names))):
+        with only_writer(layout.output_of(stage, *names)):
             try:
                 if stage in layout.PARALLEL_STAGES and not plan.get("skipped"):
                     workers.start_workers(preload=module)
@@ -47,18 +47,12 @@ def command(
                 workers.stop_workers()
         if stage == "report":
             discard_finished()
+        else:
+            # DVC empties the next stage's output before that stage can look at it.
+            plans = (file.relative_to(layout.PLANS) for file in layout.PLANS.rglob("*.json"))
+            refuse_foreign_files([layout.PLANS])
+            refuse_foreign_files(layout.planned_outputs(plans))
         return None
-
-
-def _output(stage: str, name: str) -> Path:
-    return {
-        "collect": layout.DATA / name,
-        "ingest": layout.DATA / name,
-        "measure": layout.MEASURES / f"{name}.json",
-        "train": layout.MODELS / name,
-        "evaluate": layout.SCORES / f"{name}.json",
-        "report": layout.REPORT,
-    }[stage]
 
 
 def _caller() -> int | None:

@@ -45,6 +45,9 @@ def command(
         ),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the model in DIR.")] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on with the same command's interrupted run.")
+    ] = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -90,6 +93,7 @@ def command(
         env=env,
         out=out,
         force=force,
+        resume=resume,
         discount=discount,
         seed=seed,
         options=options,

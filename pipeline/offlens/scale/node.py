@@ -9,7 +9,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from offlens.measures._core import SOURCE_FINGERPRINT
-from offlens.stages.fingerprints import PACKAGE, fingerprint
+from offlens.stages.fingerprints import fingerprint
+from offlens.stages.imports import PACKAGE
 from offlens.stages.scratch import LIBRARIES
 
 _SIGNALLED = 128  # A shell adds this to the number of the signal that ended a command.

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from offlens import workers
+from offlens.agents.checkpoints import Scratch
 from offlens.agents.collecting import collect
 from offlens.agents.plans import Collection
 from offlens.files import read_json, write_json
@@ -16,7 +17,7 @@ def run(plan: dict[str, Any]) -> None:
     name = collection.name
 
     def work(folder: Path, scratch: Path) -> None:
-        write_json(folder / layout.AGENTS, collect(collection, folder, scratch))
+        write_json(folder / layout.AGENTS, collect(collection, folder, Scratch(scratch)))
 
     produce(layout.DATA / name, work_key([plan, workers.worker_count()]), work)
     for agent in read_json(layout.DATA / name / layout.AGENTS):

@@ -4,6 +4,7 @@ One stage serves all algorithms, since starting a stage costs more than scoring 
 Scores are kept by a hash of their inputs, so only new or changed models are played.
 """
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,22 @@ from offlens.agents.fitted_q.log import can_judge
 from offlens.agents.fitted_q.ranking import evaluate_on_data
 from offlens.agents.model import CARD, WEIGHTS, read_model
 from offlens.datasets.parquet import read_dataset
-from offlens.files import read_json, write_json
+from offlens.files import files_in, read_json, write_json
 from offlens.stages import layout
+from offlens.stages.ownership import replacing
 from offlens.stages.scratch import work_key
 
 
 def run(plan: dict[str, Any]) -> None:
     name, results, notes = plan["name"], [], []
     kept = layout.SCRATCH / "scores" / name
+    whole = kept.with_suffix(".whole")
+    inputs = [*files_in(layout.MODELS / name), *files_in(_own_dataset(plan))]
+    whole_key = work_key(plan, inputs)
+    if whole.exists() and read_json(whole) == whole_key:
+        # Nothing that DVC knows of has changed, so the stage was forced and must play again.
+        whole.unlink()
+        shutil.rmtree(kept, ignore_errors=True)
     for algorithm, code in plan["algorithms"].items():
         folder = layout.MODELS / name / algorithm
         if (folder / layout.SKIPPED).exists():
@@ -33,7 +42,9 @@ def run(plan: dict[str, Any]) -> None:
         results.append(read_json(path)["result"])
         if doubted := sum(row.get("vouched") is False for row in results[-1]["scores"]):
             notes.append(f"{name}: the data cannot vouch for {doubted} of {algorithm}'s policies.")
-    write_json(layout.SCORES / f"{name}.json", {"models": results, "notes": notes})
+    with replacing(layout.output_of("evaluate", name)) as draft:
+        write_json(draft, {"models": results, "notes": notes})
+    write_json(whole, whole_key)
 
 
 def _own_dataset(plan: dict[str, Any]) -> Path:

@@ -1,48 +1,79 @@
-"""A hash of the source code that a stage runs, wherever offlens is installed."""
+"""A hash of the code that can change a stage's result, wherever offlens is installed."""
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
-PACKAGE = Path(__file__).parent.parent
+from offlens.envs.making import EnvSpec
+from offlens.stages.imports import PACKAGE, imported_files
+
+# These store, schedule and report work, and decide nothing in it.
+_BOOKKEEPING = (
+    "errors",
+    "files",
+    "claims",
+    "workers",
+    "agents.checkpoints",
+    "learning.compile_cache",
+    "stages.ownership",
+    "stages.scratch",
+)
 
 
-def fingerprint(*modules: str, lazy_imports: bool = False, files: Iterable[Path] = ()) -> str:
-    """Covers these modules, the offlens modules that they import, and further `files`.
+def fingerprint(*modules: str, without: Iterable[str] = (), files: Iterable[Path] = ()) -> str:
+    """Covers these modules, ours or a user's, with all that they import, and further `files`.
 
-    Imports inside functions are optional features, and count only with `lazy_imports`.
+    `without` names parts of offlens that this work imports but never runs.
     """
-    waiting = [*filter(None, map(_source, modules)), *files]
-    found = set()
-    while waiting:
-        if (file := waiting.pop()) not in found:
-            found.add(file)
-            if file.suffix == ".py":
-                waiting += filter(None, map(_source, _imports(file, lazy_imports)))
-    # Read as text, so that a checkout with other line endings agrees.
-    digests = sorted(sha256(file.read_text("utf-8").encode()).digest() for file in found)
-    return sha256(b"".join(digests)).hexdigest()
+    skipped = [f"offlens.{name}" for name in (*_BOOKKEEPING, *without)]
+    sources, versions = imported_files(modules, skipped)
+    digests = [_digest(file) for file in {*sources, *files}]
+    return sha256(repr([sorted(digests), sorted(versions)]).encode()).hexdigest()
 
 
-def _source(module: str) -> Path | None:
-    package, *parts = module.split(".")
-    if package != "offlens" or not parts:
-        return None
-    base = PACKAGE.joinpath(*parts)
-    return next(
-        (file for file in (base.with_suffix(".py"), base / "__init__.py") if file.is_file()), None
-    )
+def env_modules(env: EnvSpec | None) -> list[str]:
+    """An id such as `maze:Maze-v0` names the module that registers it."""
+    return [f"{env.id.partition(':')[0]}.*"] if env and ":" in env.id else []
+
+
+def _digest(file: Path) -> str:
+    content = file.read_bytes()
+    if file.suffix == ".py":
+        content = _meaning(content, own=file.is_relative_to(PACKAGE))
+    # With the name, since two files may swap their contents; and alike in any line endings.
+    return sha256(file.name.encode() + content.replace(b"\r\n", b"\n")).hexdigest()
 
 
 @cache
-def _imports(file: Path, lazy: bool) -> list[str]:
-    tree = ast.parse(file.read_bytes())
-    names = []
-    for node in ast.walk(tree) if lazy else tree.body:
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-    return names
+def _meaning(source: bytes, own: bool) -> bytes:
+    try:
+        return " ".join(_words(ast.parse(source), own)).encode()
+    except SyntaxError:  # Python will say so, if that file is ever imported.
+        return source
+
+
+def _words(node: object, own: bool) -> Iterator[str]:
+    """Code without its comments, layout and docstrings, and our own without its error messages.
+
+    Not ast.dump, which differs between versions of Python.
+    """
+    match node:
+        case ast.Expr(value=ast.Constant()):
+            pass
+        case ast.Raise(exc=ast.Call(func=kind)) if own:
+            yield from _words([ast.Raise(), kind], own)
+        case ast.Constant(value=value):
+            yield ascii(value)
+        case ast.AST():
+            yield f"({type(node).__name__}"
+            for field, value in ast.iter_fields(node):
+                if words := list(_words(value, own)):
+                    yield from (field, *words)
+            yield ")"
+        case list():
+            for item in node:
+                yield from ["None"] if item is None else _words(item, own)
+        case str() | int():
+            yield ascii(node)

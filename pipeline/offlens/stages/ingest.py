@@ -9,6 +9,7 @@ from offlens.datasets.options import ReadOptions
 from offlens.datasets.parquet import write_dataset
 from offlens.envs.making import EnvSpec
 from offlens.stages import layout
+from offlens.stages.ownership import replacing
 from offlens.workers import note
 
 
@@ -18,4 +19,5 @@ def run(plan: dict[str, Any]) -> None:
     dataset = replace(reading.dataset, name=plan["name"])
     if plan["env"]:
         dataset = in_env_terms(dataset, EnvSpec.model_validate(plan["env"]))
-    write_dataset(dataset, layout.DATA / plan["name"] / layout.OWN_DATASET)
+    with replacing(layout.DATA / plan["name"]) as draft:
+        write_dataset(dataset, draft / layout.OWN_DATASET)

@@ -8,6 +8,7 @@ from offlens.files import read_json, write_json
 from offlens.measures import Reference, measure
 from offlens.report.views import state_views
 from offlens.stages import layout
+from offlens.stages.ownership import replacing
 from offlens.workers import note
 
 
@@ -15,7 +16,8 @@ def run(plan: dict[str, Any]) -> None:
     result = _own_dataset(plan) if "own" in plan else _environment(plan)
     for line in result["notes"]:
         note(line)
-    write_json(layout.MEASURES / f"{plan['name']}.json", result)
+    with replacing(layout.output_of("measure", plan["name"])) as draft:
+        write_json(draft, result)
 
 
 def _environment(plan: dict[str, Any]) -> dict[str, Any]:

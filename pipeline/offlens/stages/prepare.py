@@ -21,19 +21,24 @@ from offlens.datasets.options import ReadOptions
 from offlens.datasets.spaces import ActionSpace
 from offlens.envs.making import EnvSpec
 from offlens.errors import InputError, OfflensError
-from offlens.files import atomic, write_json
+from offlens.files import write_json
 from offlens.learning.devices import choose_device
 from offlens.learning.settings import Settings
 from offlens.measures._core import SOURCE_FINGERPRINT
 from offlens.params import OwnDataset, Params, read_params
 from offlens.records import parse, unknown
 from offlens.seeding import derive_seed
-from offlens.stages import fingerprints, layout
-from offlens.stages.fingerprints import fingerprint
+from offlens.stages import imports, layout
+from offlens.stages.fingerprints import env_modules, fingerprint
 from offlens.stages.layout import plan_path
+from offlens.stages.ownership import refuse_foreign_files, replacing
 from offlens.stages.scratch import file_hash
 
 Plans = Iterator[tuple[Path, dict[str, Any]]]
+
+# Only `ingest` reads a foreign file or infers episodes.
+_READERS = ["datasets.assemble", "datasets.load", "datasets.options"]
+_NOT_OF_ONE_ALGORITHM = [*_READERS, "learning"]  # Each stage's own fingerprint covers learning/.
 
 
 def run() -> None:
@@ -41,7 +46,8 @@ def run() -> None:
     workers.worker_count()
     with _within(str(layout.PARAMS)):
         plans = dict(make_plans(read_params(layout.PARAMS)))
-    with atomic(layout.PLANS) as draft:
+    refuse_foreign_files(layout.planned_outputs(plans))
+    with replacing(layout.PLANS) as draft:
         for path, plan in plans.items():
             write_json(draft / path, plan)
 
@@ -63,13 +69,13 @@ def make_plans(params: Params) -> Plans:
         yield from _environment_plans(params, name, entry)
     for name, own in params.datasets.items():
         yield from _own_dataset_plans(params, name, own)
-    templates = (fingerprints.PACKAGE / "report" / "templates").iterdir()
+    templates = (imports.PACKAGE / "report" / "templates").iterdir()
     yield (
         plan_path("report"),
         {
             "names": [*params.environments, *params.datasets],
             "parameters": params.model_dump(mode="json", exclude_unset=True),
-            "code": fingerprint("offlens.stages.report", files=templates),
+            "code": fingerprint("offlens.stages.report", without=_READERS, files=templates),
             "core": SOURCE_FINGERPRINT,
         },
     )
@@ -144,7 +150,7 @@ def _own_dataset_plans(params: Params, name: str, own: OwnDataset) -> Plans:
             "read": own.read,
             "env": env and env.model_dump(),
             "files": [file_hash(file) for file in source_files(own.path)],
-            "code": fingerprint("offlens.stages.ingest", lazy_imports=True),
+            "code": fingerprint("offlens.stages.ingest", *env_modules(env)),
         },
     )
     beside = own.env if own.env in params.environments else None
@@ -177,7 +183,10 @@ def _refuse_outputs(params: Params, path: str) -> None:
 
 
 def _measure_plan(params: Params, name: str, what: dict[str, Any]) -> tuple[Path, dict[str, Any]]:
-    code = {"code": fingerprint("offlens.stages.measure"), "core": SOURCE_FINGERPRINT}
+    code = {
+        "code": fingerprint("offlens.stages.measure", without=_READERS),
+        "core": SOURCE_FINGERPRINT,
+    }
     return plan_path("measure", name), {"name": name, "bins": params.measure.bins} | what | code
 
 
@@ -195,8 +204,9 @@ def _training_plans(
         plan: dict[str, Any] = {"name": name, "algorithm": key, "skipped": misfit(key, space)}
         if not plan["skipped"] and not has_rewards and find_algorithm(key, space).needs_rewards:
             plan["skipped"] = f"{key} needs rewards"
-        own_file = Path("algorithms").glob(f"{key}.py")
-        algorithm_code[key] = fingerprint(f"offlens.algorithms.{key}", files=own_file)
+        algorithm_code[key] = fingerprint(
+            f"offlens.algorithms.{key}", without=_NOT_OF_ONE_ALGORITHM
+        )
         if not plan["skipped"]:
             job = common.model_copy(update={"algorithm": key, "settings": tuple(settings)})
             plan["job"], plan["sources"] = job.model_dump(mode="json"), sources
@@ -214,9 +224,6 @@ def _training_plans(
 
 
 def _code(stage: str, env: EnvSpec | None, settings: Settings) -> str:
-    optional = ["offlens.learning.triton_layers"] * (settings.kernels == "triton")
-    optional += ["offlens.agents.fitted_q.selection"] * (env is None)
-    # An id such as `maze:Maze-v0` may name a module in the study's folder.
-    module = Path(env.id.partition(":")[0].replace(".", "/")) if env and ":" in env.id else None
-    own = [*module.glob("**/*.py"), *module.parent.glob(f"{module.name}.py")] if module else []
-    return fingerprint(f"offlens.stages.{stage}", *optional, files=own)
+    unused = ["learning.triton_layers"] * (settings.kernels != "triton")
+    unused += ["agents.fitted_q"] * (env is not None)
+    return fingerprint(f"offlens.stages.{stage}", *env_modules(env), without=[*_READERS, *unused])

@@ -6,10 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from offlens.files import atomic, read_json
+from offlens.files import read_json
 from offlens.report.results import StudyResults
 from offlens.report.study import write_report
 from offlens.stages import layout
+from offlens.stages.ownership import replacing
 
 _PROFILE = ("env", "run", "dataset", "entropy", "occupancy_curve", "coverage_curve", "view")
 _PERFORMANCE_OF = {
@@ -22,7 +23,7 @@ _LIBRARIES = ("offlens", "torch", "numpy", "gymnasium", "minigrid", "minatar", "
 
 def run(plan: dict[str, Any]) -> None:
     results = gather(plan)
-    with atomic(layout.REPORT) as draft:
+    with replacing(layout.REPORT) as draft:
         draft.mkdir()
         write_report(results, draft)
 

@@ -13,8 +13,9 @@ from uuid import uuid4
 from filelock import FileLock, Timeout
 
 from offlens import workers
-from offlens.files import atomic, remove_unfinished
+from offlens.files import remove_unfinished
 from offlens.stages.layout import SCRATCH
+from offlens.stages.ownership import is_recorded, replacing
 
 LIBRARIES = ("torch", "numpy", "gymnasium", "minigrid", "minatar")
 
@@ -60,6 +61,8 @@ def produce(output: Path, key: str, work: Callable[[Path, Path], None]) -> None:
     home.mkdir(parents=True, exist_ok=True)
     for other in set(home.iterdir()) - {scratch, finished}:
         _discard(other)
+    if finished.exists() and is_recorded(finished):
+        _discard(finished)  # DVC has it, and so runs this stage only because it was forced to.
     if not finished.exists():
         scratch.mkdir(exist_ok=True)
         for half_written in list(scratch.rglob("*.partial")):
@@ -67,7 +70,7 @@ def produce(output: Path, key: str, work: Callable[[Path, Path], None]) -> None:
         work(scratch / "result", scratch)
         (scratch / "result").rename(finished)
     _discard(scratch)
-    with atomic(output) as draft:
+    with replacing(output) as draft:
         # Not copytree, which buries a full disk in a list of every file that it missed.
         draft.mkdir()
         for file in sorted(finished.rglob("*")):

@@ -5,9 +5,10 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from offlens.claims import claimed
 from offlens.errors import InputError, OfflensError, needs_extra
 from offlens.files import atomic, write_text
 from offlens.records import unknown
@@ -48,6 +49,15 @@ def create_study(folder: Path, preset: str) -> None:
     if shutil.which("git") is None:
         raise OfflensError("a study needs git, which is not on the PATH")
 
+    with ExitStack() as stack:
+        for name in files:
+            stack.enter_context(claimed(folder / name, force=False))
+        _make_repository(folder)
+        for name, template in files.items():
+            write_text(folder / name, template.read_text("utf-8"))
+
+
+def _make_repository(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / ".git").exists():
         with _removed_on_failure(folder / ".git"):
@@ -58,8 +68,6 @@ def create_study(folder: Path, preset: str) -> None:
             write_text(folder / ".dvc" / "config", (TEMPLATES / "dvc.config").read_text("utf-8"))
     _add_lines(folder / ".gitignore", _IGNORED)
     _add_lines(folder / ".dvcignore", [_UNFINISHED])
-    for name, template in files.items():
-        write_text(folder / name, template.read_text("utf-8"))
 
 
 @contextmanager

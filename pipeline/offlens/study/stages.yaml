@@ -6,7 +6,8 @@ stages:
     always_changed: true
     params:
       - params.yaml:
-    outs: [plans]
+    outs:
+      - plans: {persist: true} # DVC leaves it to the stage, which replaces only its own files.
 
   collect:
     foreach: ${environments}
@@ -57,7 +58,8 @@ stages:
       deps:
         - plans/ingest/${key}.json
       outs:
-        - data/${key}
+        - data/${key}:
+            persist: true
 
   measure_own:
     foreach: ${datasets}
@@ -89,7 +91,8 @@ stages:
   report:
     cmd: offlens stage report
     deps: [plans/report.json, measures, scores]
-    outs: [report]
+    outs:
+      - report: {persist: true}
 
 metrics:
   - report/metrics.json
