@@ -75,7 +75,7 @@ def _repo_lock(repo: Repo) -> Iterator[None]:
 
 
 def _path_lock(stage: Stage) -> AbstractContextManager[None]:
-    """Keeps other writers from a running stage's paths. A write lock would stop `dvc status` too."""
+    """Keeps writers from a running stage's paths. A write lock would stop `dvc status` too."""
     pathless = RepoDependency | AbstractDependency
     return rwlock(
         stage.repo.tmp_dir,
