@@ -21,6 +21,7 @@ lint: setup .venv/.dev
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
+	"$(BIN)/lint-imports" --no-logo
 	"$(BIN)/python" -m mypy.stubtest offlens.measures._core
 	cargo fmt --check --manifest-path measures_rs/Cargo.toml
 	cargo clippy --quiet --locked --all-targets --all-features --manifest-path measures_rs/Cargo.toml -- -D warnings

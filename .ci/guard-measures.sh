@@ -22,7 +22,7 @@ for baseline in *.json; do
 import sys
 from pathlib import Path
 
-from offlens.files import read_json, write_json
+from offlens._util.files import read_json, write_json
 
 write_json(Path(sys.argv[2]), read_json(Path(sys.argv[1])) | {"resolutions": {}})
 PYTHON

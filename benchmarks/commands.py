@@ -13,7 +13,7 @@ import workload
 from timing import race
 
 import offlens
-from offlens.datasets.parquet import write_dataset
+from offlens.formats.native.parquet import write_dataset
 
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 ROWS = (1000, 1_000_000)

@@ -13,15 +13,15 @@ from pathlib import Path
 from statistics import fmean, median
 
 import numpy as np
-from training import D3RLPY, offlens_rates, peer_rates, row
 
 import offlens
-from offlens import workers
-from offlens.agents.fitting import in_env_terms, plain_encoding
-from offlens.agents.scoring import behaviour_of
-from offlens.datasets.dataset import Ending
+from offlens._util import workers
+from offlens.data.dataset import Ending
 from offlens.envs.making import EnvSpec
-from offlens.envs.playing import episode_returns
+from offlens.envs.rollouts import episode_returns
+from offlens.evaluation.rollouts import behaviour_of
+from offlens.policies.matching import in_env_terms, plain_encoding
+from training import D3RLPY, offlens_rates, peer_rates, row
 
 PENDULUM, EPISODES = EnvSpec(id="Pendulum-v1"), range(100)
 SHARED = {"hidden": (64, 64), "batch_size": 128}

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from timing import race
 
 from offlens import count_unique
-from offlens.datasets.parquet import read_dataset
+from offlens.formats.native.parquet import read_dataset
 
 
 def cases() -> Iterator[tuple[str, NDArray, NDArray, float]]:

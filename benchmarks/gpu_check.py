@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from offlens.learning.devices import choose_device, describe_device
+from offlens.learning.backend.devices import choose_device, describe_device
 
 ROOT = Path(__file__).parent.parent
 

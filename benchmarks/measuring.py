@@ -17,8 +17,8 @@ from minatar_rows import FOLDER, GAMES, recording
 from timing import race
 
 import offlens
-from offlens.datasets.parquet import open_table, write_dataset, write_table
-from offlens.datasets.parquet_stream import stream_file
+from offlens.formats.native.parquet import open_table, write_dataset, write_table
+from offlens.formats.native.stream import stream_file
 
 MEASURE = [sys.executable, "-m", "offlens", "measure"]
 PAIR = ["observation", "action"]

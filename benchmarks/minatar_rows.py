@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from offlens.datasets.dataset import Dataset, Ending
-from offlens.datasets.parquet import write_dataset
-from offlens.datasets.spaces import DiscreteActions
+from offlens.data.dataset import Dataset, Ending
+from offlens.data.spaces import DiscreteActions
+from offlens.formats.native.parquet import write_dataset
 
 GAMES = ("breakout", "space_invaders")
 ROWS = 2_000_000

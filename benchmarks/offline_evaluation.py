@@ -21,16 +21,16 @@ import polars as pl
 import torch
 from scipy.stats import spearmanr
 
-from offlens.agents.environments import DEFAULT_DISCOUNT
-from offlens.agents.fitted_q import log
-from offlens.agents.fitted_q.judge import UPDATES
-from offlens.agents.fitted_q.ranking import MAX_UNSUPPORTED, evaluate_on_data
-from offlens.agents.model import CARD, read_model
-from offlens.agents.plans import SCHEMES
-from offlens.datasets.dataset import Ending
-from offlens.datasets.parquet import read_dataset
-from offlens.files import write_text
-from offlens.learning.encoding import as_tensor, rescale
+from offlens._util.files import write_text
+from offlens.collection.config import SCHEMES
+from offlens.data.dataset import Ending
+from offlens.envs.catalogue import DEFAULT_DISCOUNT
+from offlens.evaluation.estimates import MAX_UNSUPPORTED, evaluate_on_data
+from offlens.evaluation.fqe import log
+from offlens.evaluation.fqe.estimator import UPDATES
+from offlens.formats.native.parquet import read_dataset
+from offlens.learning.features import as_tensor, rescale
+from offlens.policies.model import CARD, read_model
 
 HERE = Path(__file__).parent
 D3RLPY = HERE.parent / ".venv" / "d3rlpy" / "bin" / "python"

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from offlens.agents.evaluating import evaluate_in_env
-from offlens.agents.offline import Job, Source, train_population
+from offlens.evaluation.scores import evaluate_in_env
+from offlens.training.population import Job, TrainingSet, train_population
 
 
 def performances(name: str, algorithm: str, **training) -> np.ndarray:
@@ -23,7 +23,7 @@ def performances(name: str, algorithm: str, **training) -> np.ndarray:
     job = Job.model_validate(plan["job"])
     job = job.model_copy(update={"training": job.training.model_copy(update=training)})
     sources = [
-        Source(own["name"], own["run"], own["run_seed"], Path("data", own["path"]).resolve())
+        TrainingSet(own["name"], own["run"], own["run_seed"], Path("data", own["path"]).resolve())
         for own in plan["sources"]
     ]
     label = f"{name} {algorithm} {training['precision']}"

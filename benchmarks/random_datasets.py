@@ -10,11 +10,11 @@ import sys
 from pathlib import Path
 
 import offlens
-from offlens.agents.environments import named_environment
-from offlens.agents.fitting import describe_env
-from offlens.envs.episodes import join
-from offlens.envs.playing import record, uniform_behaviour
-from offlens.seeding import Purpose, first_episode_seed
+from offlens._util.seeding import Purpose, first_episode_seed
+from offlens.envs.catalogue import named_environment
+from offlens.envs.recording import join
+from offlens.envs.rollouts import record, uniform_behaviour
+from offlens.policies.matching import describe_env
 
 PUBLISHED = {
     "cartpole": ("22.0 to 22.5", "52k to 58k"),

@@ -16,8 +16,8 @@ import polars as pl
 from timing import race
 
 import offlens
-from offlens.datasets.minari_writer import write_minari
-from offlens.datasets.parquet import write_dataset
+from offlens.formats.minari.writer import write_minari
+from offlens.formats.native.parquet import write_dataset
 
 EPISODE_STEPS = 500
 WIDTH = 8

@@ -10,17 +10,17 @@ from functools import partial
 import numpy as np
 import torch
 
-from offlens import workers
-from offlens.agents.environments import KNOWN_ENVIRONMENTS, named_environment
-from offlens.agents.fitting import describe_env
-from offlens.agents.policies import Policies
-from offlens.agents.scoring import behaviour_of
+from offlens._util import workers
 from offlens.algorithms import bc
-from offlens.envs.episodes import join
+from offlens.envs.catalogue import KNOWN_ENVIRONMENTS, named_environment
 from offlens.envs.making import make_env
-from offlens.envs.playing import episode_returns, record
-from offlens.learning.devices import tuned_torch
+from offlens.envs.recording import join
+from offlens.envs.rollouts import episode_returns, record
+from offlens.evaluation.rollouts import behaviour_of
+from offlens.learning.backend.devices import tuned_torch
 from offlens.learning.network import NetworkSpec, initial_weights
+from offlens.policies.matching import describe_env
+from offlens.policies.stack import Policies
 
 SECONDS, ROUNDS = 0.7, 5
 

@@ -20,14 +20,16 @@ import torch
 import workload
 from torch.utils.flop_counter import FlopCounterMode
 
-from offlens import Dataset, workers
-from offlens.agents.fitting import plain_encoding
-from offlens.agents.model import Member
-from offlens.agents.offline import Job, Source, assemble, train_population
-from offlens.agents.plans import Training, sweep
+from offlens import Dataset
+from offlens._util import workers
 from offlens.algorithms import algorithm_module
-from offlens.datasets.parquet import write_dataset
-from offlens.learning.devices import choose_device
+from offlens.formats.native.parquet import write_dataset
+from offlens.learning.backend.devices import choose_device
+from offlens.learning.config import TrainingConfig
+from offlens.policies.matching import plain_encoding
+from offlens.policies.model import Member
+from offlens.training.population import Job, TrainingSet, build_learner, train_population
+from offlens.training.sweeps import sweep
 
 HERE = Path(__file__).parent
 D3RLPY = HERE.parent / ".venv" / "d3rlpy" / "bin" / "python"
@@ -53,13 +55,13 @@ def seconds_to_train(data, algorithm, members, updates, options=None, **training
     job = Job(
         algorithm=algorithm,
         settings=sweep(algorithm, options or {"learning_rate": workload.LEARNING_RATE}),
-        training=Training(seeds=members, updates=updates, evaluations=1, **training),
+        training=TrainingConfig(seeds=members, updates=updates, evaluations=1, **training),
         encoding=encoding,
         discount=workload.DISCOUNT,
         env=None,
     )
     start = time.perf_counter()
-    train_population(job, [Source("workload", 0, 0, path)], algorithm)
+    train_population(job, [TrainingSet("workload", 0, 0, path)], algorithm)
     return time.perf_counter() - start
 
 
@@ -173,13 +175,13 @@ def work(algorithm, continuous):
     job = Job(
         algorithm=algorithm,
         settings=[setting],
-        training=Training(hidden=LARGE, kernels="torch"),
+        training=TrainingConfig(hidden=LARGE, kernels="torch"),
         encoding=plain_encoding(dataset),
         discount=0.99,
         env=None,
     )
     member = Member(dataset="", run=0, seed=0, setting=setting, stream=0)
-    learner, _ = assemble(job, torch.device("cpu"), [member], [dataset])
+    learner, _ = build_learner(job, torch.device("cpu"), [member], [dataset])
     with FlopCounterMode(display=False) as counter:
         learner.advance(2)
     return counter.get_total_flops(), sum(own.numel() for own in learner.weights().values())

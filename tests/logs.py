@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from offlens import Dataset
-from offlens.datasets.dataset import Ending
+from offlens.data.dataset import Ending
 
 TERMINATED, TRUNCATED, CUT = Ending
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from offlens.cli import main
-from offlens.datasets.dataset import Dataset
-from offlens.datasets.spaces import ContinuousActions, DiscreteActions
+from offlens.data.dataset import Dataset
+from offlens.data.spaces import ContinuousActions, DiscreteActions
 
 
 def make(observations, actions=None, rewards=None, *, stops=None, **fields):

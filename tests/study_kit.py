@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from offlens.study import create_study
+from offlens.study.creating import create_study
 
 TINY = {
     "runs": 1,

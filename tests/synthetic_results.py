@@ -6,8 +6,8 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from offlens.datasets.dataset import Dataset
-from offlens.datasets.spaces import ContinuousActions, DiscreteActions
+from offlens.data.dataset import Dataset
+from offlens.data.spaces import ContinuousActions, DiscreteActions
 from offlens.report.results import ALGORITHMS, PERFORMANCES, RETURNS, StudyResults
 from offlens.report.views import state_views
 

@@ -5,11 +5,13 @@ import numpy as np
 import torch
 
 from offlens import Dataset
-from offlens.agents.fitting import describe_env, plain_encoding
-from offlens.agents.model import Member
-from offlens.agents.offline import Job, assemble
-from offlens.agents.plans import Collection, Online, Schemes, Training, sweep
 from offlens.algorithms import algorithm_keys, algorithm_module
+from offlens.collection.config import Collection, OnlineConfig, SchemeConfig
+from offlens.learning.config import TrainingConfig
+from offlens.policies.matching import describe_env, plain_encoding
+from offlens.policies.model import Member
+from offlens.training.population import Job, build_learner
+from offlens.training.sweeps import sweep
 
 RUN_SEED = 0
 
@@ -44,7 +46,7 @@ def make_job(key, dataset, options=None, discount=0.9, **training):
     return Job(
         algorithm=key,
         settings=sweep(key, options or {}),
-        training=Training(**training),
+        training=TrainingConfig(**training),
         encoding=plain_encoding(dataset),
         discount=discount,
         env=None,
@@ -59,7 +61,7 @@ def make_learner(key, datasets, streams, options=None, device="cpu", **training)
         Member(dataset="test", run=0, seed=0, setting=setting, stream=stream)
         for setting, stream in zip(settings, streams, strict=True)
     ]
-    return assemble(job, torch.device(device), members, datasets)[0]
+    return build_learner(job, torch.device(device), members, datasets)[0]
 
 
 def make_collection(env, steps, discount=0.9, schemes=None, **online):
@@ -81,8 +83,8 @@ def make_collection(env, steps, discount=0.9, schemes=None, **online):
         discount=discount,
         steps=steps,
         run_seeds=(RUN_SEED,),
-        online=Online(**online),
-        schemes=Schemes(**({"check_episodes": 10} | (schemes or {}))),
+        online=OnlineConfig(**online),
+        schemes=SchemeConfig(**({"check_episodes": 10} | (schemes or {}))),
     )
 
 

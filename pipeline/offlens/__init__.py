@@ -3,28 +3,28 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from offlens.errors import needs_extra
+from offlens._util.errors import needs_extra
 
 if TYPE_CHECKING:
-    from offlens.agents.api import load_policy as load_policy
-    from offlens.agents.api import train as train
-    from offlens.datasets.dataset import Dataset as Dataset
-    from offlens.datasets.load import load as load
-    from offlens.errors import InputError as InputError
-    from offlens.errors import OfflensError as OfflensError
+    from offlens._util.errors import InputError as InputError
+    from offlens._util.errors import OfflensError as OfflensError
+    from offlens.api.train import train as train
+    from offlens.data.dataset import Dataset as Dataset
+    from offlens.formats.load import load as load
     from offlens.measures import Measures as Measures
     from offlens.measures import Reference as Reference
     from offlens.measures import count_unique as count_unique
     from offlens.measures import measure as measure
+    from offlens.policies.policy import load_policy as load_policy
 
 # Names load on first use, so that measuring never pays for importing torch.
 _HOMES = {
-    "load_policy": "offlens.agents.api",
-    "train": "offlens.agents.api",
-    "Dataset": "offlens.datasets.dataset",
-    "load": "offlens.datasets.load",
-    "InputError": "offlens.errors",
-    "OfflensError": "offlens.errors",
+    "load_policy": "offlens.policies.policy",
+    "train": "offlens.api.train",
+    "Dataset": "offlens.data.dataset",
+    "load": "offlens.formats.load",
+    "InputError": "offlens._util.errors",
+    "OfflensError": "offlens._util.errors",
     "Measures": "offlens.measures",
     "Reference": "offlens.measures",
     "count_unique": "offlens.measures",

@@ -6,9 +6,9 @@ import torch
 
 import offlens
 from offlens import Dataset, InputError
-from offlens.agents.plans import sweep
 from offlens.algorithms.parts.conservative import sampled_soft_maximum
 from offlens.algorithms.parts.continuous import tanh_gaussian
+from offlens.training.sweeps import sweep
 from training_kit import make_learner, noise_dataset
 
 

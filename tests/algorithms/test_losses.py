@@ -108,7 +108,7 @@ def test_bcq_leaves_unlikely_actions_out_of_the_target():
 
 
 @pytest.mark.parametrize(
-    ("luck", "baseline", "clones"),
+    ("uniforms", "baseline", "clones"),
     [
         ([0.1, 0.3, 0.5, 0.9], "mean", True),  # Values 1, 2, 2, 0 against the logged 2.
         ([0.1, 0.3, 0.5, 0.9], "max", False),
@@ -116,11 +116,11 @@ def test_bcq_leaves_unlikely_actions_out_of_the_target():
         ([0.1, 0.1, 0.9, 0.9], "max", True),
     ],
 )
-def test_crr(luck, baseline, clones):
+def test_crr(uniforms, baseline, clones):
     policy = table([0, log(3), 0], [9, 0, 0], target=([0, 0, 0], [0, 0, log(2)]))
     critic = 1 + (8 + 20 + 2 * 3) / 4 / 2 - 2 - 0.5
     value = loss(
-        "crr", {"q": q(), "policy": policy}, {"baseline": baseline}, draws={"actions": luck}
+        "crr", {"q": q(), "policy": policy}, {"baseline": baseline}, draws={"actions": uniforms}
     )
     assert value.item() == near(critic - clones * log(3 / 5))
 

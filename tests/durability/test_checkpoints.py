@@ -7,9 +7,10 @@ from threading import Event, Thread
 import pytest
 
 from offlens import InputError
-from offlens.agents.checkpoints import Checkpoint
-from offlens.files import read_json
-from offlens.stages import scratch, train
+from offlens._util.files import read_json
+from offlens.study import scratch
+from offlens.study.stages import train
+from offlens.training.checkpoints import Checkpoint
 from study_kit import digests
 
 

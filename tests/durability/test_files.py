@@ -9,12 +9,12 @@ from random import Random
 import pytest
 
 from offlens import InputError, OfflensError
-from offlens.files import atomic, remove_unfinished, write_text
-from offlens.study import create_study
+from offlens._util.files import atomic, remove_unfinished, write_text
+from offlens.study.creating import create_study
 
 REWRITE_FOR_EVER = """
 import itertools, pathlib
-from offlens.files import write_text
+from offlens._util.files import write_text
 for letter in itertools.cycle("ab"):
     write_text(pathlib.Path("file"), letter * 1_000_000)
     print(flush=True)

@@ -7,10 +7,10 @@ import pytest
 
 from hazard_kit import SECTIONS
 from offlens import InputError
-from offlens.datasets.parquet import write_dataset
-from offlens.files import write_text
-from offlens.stages import prepare
-from offlens.stages.ownership import replacing
+from offlens._util.files import write_text
+from offlens.formats.native.parquet import write_dataset
+from offlens.study.ownership import replacing
+from offlens.study.stages import prepare
 from study_kit import digests, dvc, new_study, run, stages_run, write_params
 from training_kit import noise_dataset
 

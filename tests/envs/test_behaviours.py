@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from offlens.datasets.spaces import ContinuousActions, DiscreteActions
-from offlens.envs.playing import Behaviour, uniform_behaviour, with_noise
+from offlens.data.spaces import ContinuousActions, DiscreteActions
+from offlens.envs.rollouts import Behaviour, uniform_behaviour, with_noise
 
 COUNT = 20_000
 
 
 def actions_of(behaviour):
-    luck = np.random.default_rng(0).random((1, COUNT, behaviour.draws))
-    return behaviour.choose(np.zeros((1, COUNT, 1)), luck)[0]
+    uniforms = np.random.default_rng(0).random((1, COUNT, behaviour.draws))
+    return behaviour.choose(np.zeros((1, COUNT, 1)), uniforms)[0]
 
 
 def test_uniform_actions_fill_the_range_of_each_axis_independently():
@@ -22,7 +22,7 @@ def test_uniform_actions_fill_the_range_of_each_axis_independently():
 
 
 def test_noise_is_spread_evenly_over_all_actions():
-    steady = Behaviour(lambda _, luck: np.full(luck.shape[:2], 5))
+    steady = Behaviour(lambda _, uniforms: np.full(uniforms.shape[:2], 5))
     actions = actions_of(with_noise(steady, DiscreteActions((3, 4, 5, 6)), 0.4))
     shares = [(actions == value).mean() for value in (3, 4, 5, 6)]
     assert shares == pytest.approx([0.1, 0.1, 0.7, 0.1], abs=0.015)

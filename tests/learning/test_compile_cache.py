@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from offlens.learning.compile_cache import compile_cache
+from offlens.learning.backend.compile_cache import compile_cache
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="moves the cache as Linux does")
 

@@ -5,12 +5,12 @@ import torch
 
 import offlens
 from kernel_kit import SHAPES, assert_matches_plain_pytorch
-from offlens.agents.collecting import collect
-from offlens.agents.environments import named_environment
-from offlens.agents.fitting import describe_env
-from offlens.agents.plans import Collection, Online, Schemes
+from offlens._util.layout import dataset_path
+from offlens.collection.collecting import collect
+from offlens.collection.config import Collection, OnlineConfig, SchemeConfig
+from offlens.envs.catalogue import named_environment
 from offlens.learning.layers import Kernels
-from offlens.stages.layout import dataset_path
+from offlens.policies.matching import describe_env
 from training_kit import VARIANTS, make_learner, noise_dataset
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
@@ -39,7 +39,7 @@ def test_collecting_and_training_learn_cartpole(tmp_path, monkeypatch):
     monkeypatch.setenv("OFFLENS_DEVICE", "cuda")
     monkeypatch.setenv("OFFLENS_WORKERS", "2")
     spec = named_environment("cartpole").spec
-    online = Online(
+    online = OnlineConfig(
         hidden=(64, 64),
         copies=8,
         steps_per_update=8,
@@ -55,7 +55,7 @@ def test_collecting_and_training_learn_cartpole(tmp_path, monkeypatch):
         steps=20_000,
         run_seeds=(0, 1),
         online=online,
-        schemes=Schemes(),
+        schemes=SchemeConfig(),
     )
     assert all(agent["learned"] for agent in collect(plan, tmp_path))
     policy = offlens.train(dataset_path(tmp_path, 0, "replay"), "cql", env="cartpole", updates=5000)

@@ -6,10 +6,10 @@ import torch
 
 from kernel_kit import SHAPES, assert_matches_plain_pytorch
 from offlens import Dataset
-from offlens.learning.devices import fast_products
-from offlens.learning.encoding import Encoding, rescale
+from offlens.learning.backend.devices import fast_products
+from offlens.learning.batches import discounted_returns
+from offlens.learning.features import Encoding, rescale
 from offlens.learning.layers import Kernels
-from offlens.learning.transitions import discounted_returns
 from training_kit import make_learner
 
 

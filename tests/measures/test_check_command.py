@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from measured import cloud
-from offlens.datasets.parquet import write_dataset
+from offlens.formats.native.parquet import write_dataset
 
 BASELINE = Path("ci/baseline.json")
 DATA = cloud(3, 2000)

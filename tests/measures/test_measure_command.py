@@ -6,7 +6,7 @@ import pytest
 
 from measured import cloud
 from offlens import measure
-from offlens.datasets.parquet import write_dataset
+from offlens.formats.native.parquet import write_dataset
 
 
 @pytest.fixture(autouse=True)

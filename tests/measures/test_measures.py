@@ -9,8 +9,8 @@ from scipy import stats
 
 from measured import cloud, make
 from offlens import InputError, Measures, Reference, measure
-from offlens.datasets.parquet import write_dataset
-from offlens.datasets.parquet_stream import stream_file
+from offlens.formats.native.parquet import write_dataset
+from offlens.formats.native.stream import stream_file
 from offlens.measures import state_ids
 from offlens.measures.coverage import Coverage
 from offlens.measures.returns import student_t_975

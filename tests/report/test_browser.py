@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from offlens.datasets.dataset import Ending
+from offlens.data.dataset import Ending
 from offlens.measures import measure
 from offlens.report.datasets import write_dataset_report
 from offlens.report.study import write_report

@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from offlens.datasets.spaces import DiscreteActions
+from offlens.data.spaces import DiscreteActions
 from offlens.report.views import MIXED, MOST_ACTIONS, OTHERS, state_views
 from synthetic_results import make_dataset
 

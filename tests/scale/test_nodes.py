@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 from offlens import InputError
-from offlens.scale.cluster import LOOPBACK_ONLY, Allowance, parallel_allowance
-from offlens.scale.node import Order, StageKilledError, carry_out, installation
+from offlens.study.ray.cluster import LOOPBACK_ONLY, Allowance, parallel_allowance
+from offlens.study.ray.node import Order, StageKilledError, carry_out, installation
 from study_kit import new_study, run
 
 HEAD, SMALL, LARGE, GPUS = {"memory": 1}, {"CPU": 4}, {"CPU": 16}, {"CPU": 32, "GPU": 4}

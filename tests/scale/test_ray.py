@@ -10,7 +10,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from hazard_kit import SETTINGS, hazardous_study, unbroken_study, wait_until
-from offlens.scale.cluster import LOOPBACK_ONLY
+from offlens.study.ray.cluster import LOOPBACK_ONLY
 from study_kit import copy_study, digests, dvc, locked, run, stages_run, start
 
 pytestmark = pytest.mark.slow

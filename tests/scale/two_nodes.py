@@ -3,7 +3,7 @@
 import os
 import time
 
-from offlens.scale.cluster import LOOPBACK_ONLY, without_api_server
+from offlens.study.ray.cluster import LOOPBACK_ONLY, without_api_server
 
 os.environ.update(LOOPBACK_ONLY, RAY_USAGE_STATS_ENABLED="0")
 

@@ -5,7 +5,7 @@ import json
 import dvc.api as dvc_api
 
 import offlens
-from offlens.files import write_text
+from offlens._util.files import write_text
 from study_kit import RESULTS, digests, dvc, run, stages_run
 
 EXPERT = "data/pole/run1/expert.parquet"

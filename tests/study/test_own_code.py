@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import offlens
-from offlens.files import read_json, write_text
-from offlens.params import read_params
-from offlens.stages import prepare
+from offlens._util.files import read_json, write_text
+from offlens.study.params import read_params
+from offlens.study.stages import prepare
 from study_kit import TINY, documented_algorithm, dvc, new_study, stages_run, write_params
 from training_kit import noise_dataset
 

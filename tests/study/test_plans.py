@@ -7,10 +7,11 @@ import pytest
 
 import offlens
 from offlens import InputError
-from offlens.datasets.parquet import write_dataset
-from offlens.params import read_params
-from offlens.stages import fingerprints, imports, prepare
-from offlens.study import TEMPLATES
+from offlens._util import fingerprints, imports
+from offlens.formats.native.parquet import write_dataset
+from offlens.study.creating import TEMPLATES
+from offlens.study.params import read_params
+from offlens.study.stages import prepare
 from training_kit import noise_dataset
 
 PARAMS = """
@@ -81,10 +82,10 @@ def test_a_new_environment_leaves_the_others_alone(plans):
         ("report/charts/scores.py", {"report"}),
         ("report/templates/page.html", {"report"}),
         ("measures/measuring.py", {"measure/cartpole"}),
-        ("datasets/tables.py", set()),
-        ("params.py", set()),
-        ("workers.py", set()),
-        ("agents/fitted_q/critic.py", set()),
+        ("formats/tables/reader.py", set()),
+        ("study/params.py", set()),
+        ("_util/workers.py", set()),
+        ("evaluation/fqe/critic.py", set()),
         ("algorithms/bc.py", {"train/cartpole/bc", "evaluate/cartpole"}),
         (
             "algorithms/dqn.py",

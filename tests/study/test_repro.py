@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from offlens.datasets.spaces import DiscreteActions
+from offlens.data.spaces import DiscreteActions
 from offlens.envs.making import EnvSpec
-from offlens.envs.playing import record, uniform_behaviour
-from offlens.stages import measure
+from offlens.envs.rollouts import record, uniform_behaviour
+from offlens.study.stages import measure
 from study_kit import TINY, dvc, new_study, run, stages_run, write_params
 from training_kit import noise_dataset
 

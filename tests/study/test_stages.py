@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from offlens.datasets.parquet import read_dataset
-from offlens.files import read_json, write_json
-from offlens.stages import collect, evaluate, layout, measure, prepare, report, train
+from offlens._util import layout
+from offlens._util.files import read_json, write_json
+from offlens.formats.native.parquet import read_dataset
+from offlens.study.stages import collect, evaluate, measure, prepare, report, train
 from study_kit import TINY, write_params
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from offlens.advice.advisor import Advisor
 from offlens.advice.traits import MEASURES, SIZES, Traits
-from offlens.datasets.dataset import Dataset
-from offlens.datasets.spaces import DiscreteActions
+from offlens.data.dataset import Dataset
+from offlens.data.spaces import DiscreteActions
 
 # How far past the study's own range a dataset may lie: a factor for sizes, and a margin for
 # measures, which run from 0 to 1.

@@ -6,10 +6,10 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from offlens._util.errors import InputError
+from offlens._util.files import read_json
+from offlens._util.records import Record, parse
 from offlens.advice.traits import MEASURES, SIZES
-from offlens.errors import InputError
-from offlens.files import read_json
-from offlens.records import Record, parse
 
 SHIPPED = Path(__file__).with_name("advisor.json")
 

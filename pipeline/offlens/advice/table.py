@@ -4,12 +4,12 @@ from pathlib import Path
 
 import polars as pl
 
+from offlens._util import layout
+from offlens._util.errors import InputError
+from offlens._util.files import files_in
 from offlens.advice.traits import MEASURES, SIZES, Traits
-from offlens.datasets.parquet import read_dataset
-from offlens.datasets.spaces import DiscreteActions
-from offlens.errors import InputError
-from offlens.files import files_in
-from offlens.stages import layout
+from offlens.data.spaces import DiscreteActions
+from offlens.formats.native.parquet import read_dataset
 
 KEY = ("env", "run", "dataset")
 DESCRIPTION = (*KEY, "tq", "saco", *SIZES, *MEASURES)  # Every other column is an algorithm.

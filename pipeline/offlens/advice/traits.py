@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from offlens.datasets.dataset import Dataset, Ending
+from offlens.data.dataset import Dataset, Ending
 from offlens.measures import Reference, state_ids
 from offlens.measures.resolution import Lattice
 from offlens.measures.returns import episode_returns

@@ -7,10 +7,10 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from offlens.datasets.spaces import ActionSpace, DiscreteActions
-from offlens.errors import InputError
+from offlens._util.errors import InputError
+from offlens._util.records import unknown
+from offlens.data.spaces import ActionSpace, DiscreteActions
 from offlens.learning.algorithm import ActionKind, Algorithm
-from offlens.records import unknown
 
 _BUILT_IN = Path(__file__).parent
 

@@ -12,8 +12,8 @@ from offlens.algorithms.parts.discrete import (
     cross_entropy,
 )
 from offlens.learning.algorithm import Algorithm, BaseOptions, Networks, every_step
+from offlens.learning.batches import Batch
 from offlens.learning.network import NetworkSpec
-from offlens.learning.transitions import Batch
 
 Options = BaseOptions
 

@@ -9,8 +9,8 @@ from torch import Tensor
 from offlens.algorithms.parts.discrete import best, cross_entropy, greedy, pick
 from offlens.algorithms.parts.temporal_difference import TdOptions, bootstrap, td_error
 from offlens.learning.algorithm import Algorithm, Networks
+from offlens.learning.batches import Batch
 from offlens.learning.network import NetworkSpec
-from offlens.learning.transitions import Batch
 
 
 class Options(TdOptions):

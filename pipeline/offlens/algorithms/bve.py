@@ -7,10 +7,10 @@ from torch import Tensor
 
 from offlens.algorithms.parts.discrete import act_greedily, pick
 from offlens.algorithms.parts.temporal_difference import TdOptions, bootstrap, td_error
-from offlens.datasets.dataset import Dataset, Ending
+from offlens.data.dataset import Dataset, Ending
 from offlens.learning.algorithm import Algorithm, Networks, every_step
+from offlens.learning.batches import Batch
 from offlens.learning.network import NetworkSpec
-from offlens.learning.transitions import Batch
 
 Options = TdOptions
 

@@ -9,8 +9,8 @@ from torch import Tensor
 from offlens.algorithms.parts.discrete import act_by_sampling, cross_entropy, pick
 from offlens.algorithms.parts.temporal_difference import TdOptions, bootstrap, td_error
 from offlens.learning.algorithm import Algorithm, Networks
+from offlens.learning.batches import Batch
 from offlens.learning.network import NetworkSpec
-from offlens.learning.transitions import Batch
 
 
 class Options(TdOptions):
@@ -25,9 +25,9 @@ def networks(inputs: int, actions: int, options: Options) -> dict[str, NetworkSp
 @torch.no_grad()
 def beats_policy(values: Tensor, logits: Tensor, batch: Batch, options: Options) -> Tensor:
     """Whether the logged action's advantage over actions sampled from the policy is positive."""
-    luck = batch.random.uniform("actions", options.sampled_actions, values.shape[1])
+    uniforms = batch.random.uniform("actions", options.sampled_actions, values.shape[1])
     cumulative = logits.mT.softmax(1).cumsum(1)[:, :-1]
-    sampled = (cumulative[:, :, None] <= luck[:, None]).sum(1)
+    sampled = (cumulative[:, :, None] <= uniforms[:, None]).sum(1)
     # Differences first: a mean of equal values can round to just below them.
     gains = pick(values, batch.actions)[:, None] - values.mT.gather(1, sampled)
     return (gains.mean(1) if options.baseline == "mean" else gains.amin(1)) > 0

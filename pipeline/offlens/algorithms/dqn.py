@@ -5,8 +5,8 @@ from torch import Tensor
 from offlens.algorithms.parts.discrete import act_greedily
 from offlens.algorithms.parts.temporal_difference import QLearningOptions, double_q_loss
 from offlens.learning.algorithm import Algorithm, Networks
+from offlens.learning.batches import Batch
 from offlens.learning.network import NetworkSpec
-from offlens.learning.transitions import Batch
 
 Options = QLearningOptions
 

@@ -5,8 +5,8 @@ from torch import Tensor
 from offlens.algorithms.parts.discrete import act_greedily, pick
 from offlens.algorithms.parts.temporal_difference import TdOptions, td_error
 from offlens.learning.algorithm import Algorithm, Networks, every_step
+from offlens.learning.batches import Batch
 from offlens.learning.network import NetworkSpec
-from offlens.learning.transitions import Batch
 
 Options = TdOptions
 

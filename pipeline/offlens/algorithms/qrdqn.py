@@ -10,9 +10,9 @@ from offlens.algorithms.parts.conservative import (
 from offlens.algorithms.parts.discrete import best, greedy
 from offlens.algorithms.parts.temporal_difference import QLearningOptions, TdLoss
 from offlens.learning.algorithm import Algorithm, Networks
+from offlens.learning.batches import Batch
 from offlens.learning.compiled import recording
 from offlens.learning.network import NetworkSpec
-from offlens.learning.transitions import Batch
 
 
 class Options(QLearningOptions):

@@ -20,8 +20,8 @@ from offlens.algorithms.parts.temporal_difference import (
     td_error,
 )
 from offlens.learning.algorithm import Algorithm, Networks
+from offlens.learning.batches import Batch
 from offlens.learning.network import NetworkSpec
-from offlens.learning.transitions import Batch
 
 
 class Options(QLearningOptions):

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from offlens.algorithms import bc
-from offlens.datasets.dataset import Dataset, Ending
+from offlens.data.dataset import Dataset, Ending
 from offlens.learning.algorithm import BaseOptions
 
 

@@ -5,7 +5,7 @@ from importlib import import_module
 
 import typer
 
-from offlens.errors import OfflensError
+from offlens._util.errors import OfflensError
 
 COMMANDS = [
     "measure",

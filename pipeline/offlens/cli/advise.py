@@ -10,16 +10,16 @@ from typing import Annotated
 
 import typer
 
+from offlens._util.claims import claimed
+from offlens._util.errors import InputError
+from offlens._util.files import write_json, write_text
 from offlens.advice.advising import Advice, advise
 from offlens.advice.advisor import SHIPPED, Advisor, read_advisor
-from offlens.advice.fitting import fit_advisor
+from offlens.advice.regression import fit_advisor
 from offlens.advice.table import read_table, table_files
-from offlens.claims import claimed
 from offlens.cli.measuring import aligned
 from offlens.cli.reading import DataArgument, load_dataset, printable, with_read_options
-from offlens.datasets.options import ReadOptions
-from offlens.errors import InputError
-from offlens.files import write_json, write_text
+from offlens.formats.options import ReadOptions
 
 _CHOOSERS = {
     "advisor": "the fitted rule",

@@ -7,14 +7,14 @@ from typing import Annotated
 
 import typer
 
-from offlens.claims import claimed
+from offlens._util.claims import claimed
+from offlens._util.errors import InputError
 from offlens.cli import measuring as shared
 from offlens.cli.changes import as_markdown, as_text
 from offlens.cli.reading import printable, with_read_options
-from offlens.datasets.options import ReadOptions
-from offlens.datasets.sources import find_source, minari_root
-from offlens.datasets.stream import StreamedDataset
-from offlens.errors import InputError
+from offlens.data.stream import StreamedDataset
+from offlens.formats.options import ReadOptions
+from offlens.formats.sources import find_source, minari_root
 from offlens.measures.baseline import (
     Baseline,
     check_tolerance,

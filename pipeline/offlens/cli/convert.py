@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from offlens.claims import claimed
+from offlens._util.claims import claimed
+from offlens._util.errors import InputError
 from offlens.cli.reading import DataArgument, load_dataset, with_read_options
-from offlens.datasets.options import ReadOptions
-from offlens.datasets.sources import SUFFIXES, source_files
-from offlens.errors import InputError
+from offlens.formats.options import ReadOptions
+from offlens.formats.sources import SUFFIXES, source_files
 
 _MINARI_FILES = "data/main_data.hdf5", "data/metadata.json"
 _OUT_HELP = "NAME.parquet for offlens's own format; a name without a suffix for a Minari folder."
@@ -31,11 +31,11 @@ def command(
     with claimed(out, force, source_files(data), () if to_parquet else _MINARI_FILES):
         dataset = load_dataset(data, reading)
         if to_parquet:
-            from offlens.datasets.parquet import write_dataset
+            from offlens.formats.native.parquet import write_dataset
 
             write_dataset(dataset, out)
         else:
-            from offlens.datasets.minari_writer import write_minari
+            from offlens.formats.minari.writer import write_minari
 
             for note in write_minari(dataset, out):
                 print(f"In the Minari dataset, {note}.", file=sys.stderr)

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 
 import typer
 
+from offlens._util.errors import InputError, needs_extra
 from offlens.cli.measuring import aligned
 from offlens.cli.reading import load_dataset, with_read_options
-from offlens.datasets.dataset import Ending
-from offlens.datasets.options import ReadOptions
-from offlens.errors import InputError, needs_extra
+from offlens.data.dataset import Ending
+from offlens.formats.options import ReadOptions
 from offlens.measures.measuring import check_options
 
 Rows = list[dict[str, Any]]
@@ -65,10 +65,10 @@ def command(
 
 
 def _play(folder: Path, env: str | None, episodes: int) -> Rows:
-    from offlens.agents.environments import named_environment
-    from offlens.agents.evaluating import evaluate_in_env
-    from offlens.agents.fitting import require_fit
-    from offlens.agents.model import read_model
+    from offlens.envs.catalogue import named_environment
+    from offlens.evaluation.scores import evaluate_in_env
+    from offlens.policies.matching import require_fit
+    from offlens.policies.model import read_model
 
     model = read_model(folder)
     spec = model.card.env if env is None else named_environment(env).spec
@@ -85,9 +85,9 @@ def _play(folder: Path, env: str | None, episodes: int) -> Rows:
 def _estimate(
     folders: list[Path], data: str, reading: ReadOptions, discount: float | None
 ) -> list[Rows]:
-    from offlens.agents.fitted_q.log import can_judge
-    from offlens.agents.fitted_q.ranking import evaluate_on_data, in_model_terms
-    from offlens.agents.model import read_model
+    from offlens.evaluation.estimates import evaluate_on_data, in_model_terms
+    from offlens.evaluation.fqe.log import can_estimate
+    from offlens.policies.model import read_model
 
     models = [read_model(folder) for folder in folders]
     if discount is None:
@@ -96,7 +96,7 @@ def _estimate(
             raise InputError("the models were trained with different discounts: pass --discount")
     check_options(discount=discount)
     dataset = load_dataset(data, reading)
-    if not can_judge(dataset):
+    if not can_estimate(dataset):
         lacks = "rewards" if dataset.rewards is None else "step with a known outcome"
         raise InputError(f"{data} has no {lacks}, so it cannot judge a policy")
     if discount == 1 and (dataset.endings == Ending.TRUNCATED).any():

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from offlens.claims import claimed
+from offlens._util.claims import claimed
+from offlens._util.errors import needs_extra
 from offlens.cli.reading import printable
-from offlens.errors import needs_extra
 
 
 def command(
@@ -32,15 +32,15 @@ def command(
 ) -> None:
     """Write the best-scored policy as ONNX: raw observations in, your own action values out."""
     with needs_extra("study"):
-        from offlens.agents.api import load_policy
-        from offlens.agents.model import CARD, WEIGHTS
         from offlens.algorithms import find_algorithm
+        from offlens.policies.model import CARD, WEIGHTS
+        from offlens.policies.policy import load_policy
     with claimed(out, force, [folder / CARD, folder / WEIGHTS]):
         policy = load_policy(
             folder, seed=seed, setting=setting, dataset=dataset, run=run, last=last
         )
         with needs_extra("onnx"):
-            from offlens.agents.exporting import export_policy, needed_input_type
+            from offlens.policies.onnx import export_policy, needed_input_type
 
         card, input_type = policy.card, input_type or needed_input_type(policy)
         export_policy(policy, out, input_type)

@@ -12,12 +12,12 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from offlens.claims import claimed
+from offlens._util.claims import claimed
+from offlens._util.errors import needs_extra
 from offlens.cli import measuring as shared
 from offlens.cli.reading import load_dataset, printable, with_read_options
-from offlens.datasets.options import ReadOptions
-from offlens.datasets.sources import source_files
-from offlens.errors import needs_extra
+from offlens.formats.options import ReadOptions
+from offlens.formats.sources import source_files
 from offlens.measures import Measures, Reference, measure
 from offlens.measures.measuring import check_options
 

@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
+from offlens._util.errors import InputError
 from offlens.cli.reading import DATA_HELP, load_dataset, printable
-from offlens.datasets.options import ReadOptions
-from offlens.datasets.seal import has_seal
-from offlens.datasets.stream import StreamedDataset, streamed
-from offlens.errors import InputError
+from offlens.data.stream import StreamedDataset, streamed
+from offlens.formats.native.seal import has_seal
+from offlens.formats.options import ReadOptions
 from offlens.measures.measuring import check_options, require_same_layout
 from offlens.measures.returns import ReturnRange
 
@@ -47,7 +47,7 @@ def open_dataset(
     """Stream offlens's own files, and load any other."""
     own = os.access(path, os.R_OK) and Path(path).is_file() and has_seal(Path(path))
     if own and reading.declared_kind is None:
-        from offlens.datasets.parquet_stream import stream_file  # Some formats need no polars.
+        from offlens.formats.native.stream import stream_file  # Some formats need no polars.
 
         dataset = stream_file(Path(path))
         print(printable(f"{path}: {dataset.steps:,} steps; offlens Parquet"), file=sys.stderr)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from offlens.study import create_study
+from offlens.study.creating import create_study
 
 
 def command(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from offlens.errors import needs_extra
+from offlens._util.errors import needs_extra
 
 _ADDRESS_HELP = "A running cluster's HOST:PORT, or auto. Its nodes must share this folder."
 
@@ -15,7 +15,7 @@ def command(address: Annotated[str | None, typer.Option(help=_ADDRESS_HELP)] = N
     with needs_extra("ray"):
         if find_spec("ray") is None:
             raise ModuleNotFoundError(name="ray")
-        from offlens.scale.reproducing import reproduce
+        from offlens.study.ray.reproducing import reproduce
 
     reproduce(address)
     print("The study is up to date, and recorded in dvc.lock.")

@@ -14,10 +14,10 @@ from typing import Annotated, Any
 
 import typer
 
-from offlens.datasets.dataset import Dataset, Ending
-from offlens.datasets.load import read
-from offlens.datasets.options import ROLES, ReadOptions
-from offlens.errors import InputError
+from offlens._util.errors import InputError
+from offlens.data.dataset import Dataset, Ending
+from offlens.formats.load import read
+from offlens.formats.options import ROLES, ReadOptions
 
 DATA_HELP = "A file, a folder or quoted glob of parts, or a local Minari id."
 DataArgument = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]

@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from offlens.errors import InputError, needs_extra
-from offlens.files import read_json
-from offlens.stages import layout
+from offlens._util import layout
+from offlens._util.errors import InputError, needs_extra
+from offlens._util.files import read_json
 
 Stage = StrEnum("Stage", ["prepare", "collect", "ingest", "measure", "train", "evaluate", "report"])
 
@@ -21,14 +21,14 @@ def command(
     """Run one stage of the study in this folder. `dvc repro` calls this."""
     names = names or []
     with needs_extra("study"):
-        from offlens import workers
-        from offlens.stages.ownership import refuse_foreign_files
-        from offlens.stages.scratch import discard_finished, only_writer
+        from offlens._util import workers
+        from offlens.study.ownership import refuse_foreign_files
+        from offlens.study.scratch import discard_finished, only_writer
 
         if caller := _caller():
             # Alone, it would hold the cores for hours and make a result that nobody records.
             workers.exit_with(caller)
-        module = f"offlens.stages.{stage}"
+        module = f"offlens.study.stages.{stage}"
         if stage == "prepare":
             if not layout.PARAMS.exists():
                 raise InputError(f"{layout.PARAMS} is missing: start a study with offlens new")

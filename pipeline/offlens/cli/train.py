@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
+from offlens._util.errors import InputError, needs_extra
 from offlens.cli.reading import DataArgument, load_dataset, with_read_options
-from offlens.datasets.options import ReadOptions
-from offlens.errors import InputError, needs_extra
+from offlens.formats.options import ReadOptions
 
 
 def _sweepable(text: str) -> Any:
@@ -53,12 +53,12 @@ def command(
 ) -> None:
     """Train policies on a dataset, with or without its environment."""
     with needs_extra("study"):
-        from offlens import workers
+        from offlens._util import workers
 
         if seeds not in (None, 1):
-            workers.start_workers(preload="offlens.agents.offline")
-        from offlens.agents.api import train
-        from offlens.agents.plans import Training
+            workers.start_workers(preload="offlens.training.population")
+        from offlens.api.train import train
+        from offlens.learning.config import TrainingConfig
 
     given: dict[str, Any] = {"seeds": seeds, "updates": updates, "batch_size": batch_size}
     given |= {"conservative.num_sampled_actions": num_sampled_actions}
@@ -81,7 +81,7 @@ def command(
     for name, value in given.items():
         if value is not None:
             group, _, key = name.rpartition(".")
-            home = training if name in Training.model_fields else options
+            home = training if name in TrainingConfig.model_fields else options
             if not isinstance(home := home.setdefault(group, {}) if group else home, dict):
                 raise InputError(f"{group} is given both a value and options of its own")
             home[key] = value

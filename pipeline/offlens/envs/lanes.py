@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from offlens.datasets.dataset import Ending
-from offlens.envs.episodes import Array, Tape
+from offlens.data.dataset import Ending
 from offlens.envs.making import Env, EnvSpec, blaming, make_env
+from offlens.envs.recording import Array, Tape
 
 # Environments are slow to make, and a seeded reset leaves nothing of the episode before.
 _idle_envs: dict[str, list[Env]] = {}
@@ -30,7 +30,7 @@ class Episode:
 class Lanes:
     """Each turn is `observations`, then `step`. Arrays have a row per episode in `playing`.
 
-    `draws` is how many uniform numbers `luck` gives each. A `tape` is told of every step.
+    `draws` is how many uniform numbers `uniforms` gives each. A `tape` is told of every step.
     """
 
     def __init__(self, spec: EnvSpec, draws: int = 0, tape: Tape | None = None) -> None:
@@ -55,7 +55,7 @@ class Lanes:
         self._seen = np.array([episode.observation for episode in self.playing])
         return self._seen
 
-    def luck(self) -> Array:
+    def uniforms(self) -> Array:
         numbers = [[episode.draw() for episode in self.playing] for _ in range(self._draws)]
         return np.array(numbers).reshape(self._draws, len(self.playing)).T
 

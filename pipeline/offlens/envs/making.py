@@ -12,9 +12,9 @@ import numpy as np
 from gymnasium import spaces, wrappers
 from pydantic import Field, PositiveInt
 
-from offlens.datasets.spaces import ActionSpace, ContinuousActions, DiscreteActions
-from offlens.errors import InputError, OfflensError
-from offlens.records import Record
+from offlens._util.errors import InputError, OfflensError
+from offlens._util.records import Record
+from offlens.data.spaces import ActionSpace, ContinuousActions, DiscreteActions
 
 Env = gym.Env[Any, Any]
 
@@ -27,6 +27,11 @@ class EnvSpec(Record):
     kwargs: dict[str, Any] = Field(default_factory=dict)
     actions: PositiveInt | None = None  # Use only the first so many discrete actions.
     max_episode_steps: PositiveInt | None = None
+
+    @property
+    def modules(self) -> list[str]:
+        """An id such as `maze:Maze-v0` names the module, or the package, that registers it."""
+        return [f"{self.id.partition(':')[0]}.*"] if ":" in self.id else []
 
     @property
     def is_grid_world(self) -> bool:

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from pydantic import PositiveFloat
 from torch import Tensor
 
-from offlens.datasets.dataset import Dataset, Ending
+from offlens._util.records import Record
+from offlens.data.dataset import Dataset, Ending
+from offlens.learning.batches import Batch
 from offlens.learning.network import Network, NetworkSpec
-from offlens.learning.transitions import Batch
-from offlens.records import Record
 
 Networks = Mapping[str, Network]
 ActionKind = Literal["discrete", "continuous"]

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from offlens.learning.compile_cache import compile_cache
+from offlens.learning.backend.compile_cache import compile_cache
 from offlens.learning.layers import SELU_ALPHA, SELU_SCALE, Kernels, Layer, Result
 
 if TYPE_CHECKING:

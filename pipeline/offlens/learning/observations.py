@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from offlens.learning.encoding import rescale
+from offlens.learning.features import rescale
 
 
 class ObservationTable:

@@ -6,9 +6,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from offlens.datasets.spaces import ActionSpace, DiscreteActions
+from offlens.data.spaces import ActionSpace, DiscreteActions
+from offlens.learning.batches import Transitions
 from offlens.learning.observations import ObservationTable
-from offlens.learning.transitions import Transitions
 
 
 class ReplayBuffer:

@@ -13,7 +13,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from offlens.errors import InputError
+from offlens._util.errors import InputError
 from offlens.learning.adam import BETAS, EPSILON, Adam
 from offlens.learning.layers import SELU_ALPHA, SELU_SCALE, Kernels, Layer, Lessons
 
@@ -65,8 +65,8 @@ def forward_kernel(
     total = tl.where(
         total > 0, _SCALE * total, _FLOOR * (tl.exp(tl.minimum(total, 0, tl.PropagateNan.ALL)) - 1)
     )
-    places = (member * BATCH + rows[:, None]) * OUT + units[None, :]
-    _store(outputs + places, total, (rows[:, None] < BATCH) & (units[None, :] < OUT))
+    indices = (member * BATCH + rows[:, None]) * OUT + units[None, :]
+    _store(outputs + indices, total, (rows[:, None] < BATCH) & (units[None, :] < OUT))
 
 
 @triton.jit
@@ -84,25 +84,25 @@ def backward_kernel(
         total = tl.dot(left, right, total)
     active = _load(inputs + member * BATCH * IN, rows, units, IN, 1, BATCH, IN).to(tl.float32)
     total *= tl.where(active > 0, _SCALE, active + _FLOOR)
-    places = (member * BATCH + rows[:, None]) * IN + units[None, :]
-    _store(below + places, total, (rows[:, None] < BATCH) & (units[None, :] < IN))
+    indices = (member * BATCH + rows[:, None]) * IN + units[None, :]
+    _store(below + indices, total, (rows[:, None] < BATCH) & (units[None, :] < IN))
 
 
 @triton.jit
 def _adam(
-    master, working, first, second, places, inside, gradient, rate, steps, COPY: tl.constexpr
+    master, working, first, second, indices, inside, gradient, rate, steps, COPY: tl.constexpr
 ):
-    mean = tl.load(first + places, inside, 0) * _BETA_1 + gradient * (1 - _BETA_1)
-    square = tl.load(second + places, inside, 0) * _BETA_2 + gradient * gradient * (1 - _BETA_2)
+    mean = tl.load(first + indices, inside, 0) * _BETA_1 + gradient * (1 - _BETA_1)
+    square = tl.load(second + indices, inside, 0) * _BETA_2 + gradient * gradient * (1 - _BETA_2)
     mean_share = 1 - tl.exp(steps * _LOG_BETA_1)
     square_share = 1 - tl.exp(steps * _LOG_BETA_2)
     step = rate / mean_share * mean / (tl.sqrt(square / square_share) + _EPSILON)
-    value = tl.load(master + places, inside, 0) - step
-    tl.store(first + places, mean, inside)
-    tl.store(second + places, square, inside)
-    tl.store(master + places, value, inside)
+    value = tl.load(master + indices, inside, 0) - step
+    tl.store(first + indices, mean, inside)
+    tl.store(second + indices, square, inside)
+    tl.store(master + indices, value, inside)
     if COPY:
-        _store(working + places, value, inside)
+        _store(working + indices, value, inside)
 
 
 @triton.jit
@@ -123,14 +123,14 @@ def learn_kernel(
         to_weight = tl.dot(left, right, to_weight)
         to_bias += tl.sum(left.to(tl.float32), 1)
     rate, steps = tl.load(rates + member), tl.load(step_count)
-    places = (member * OUT + units[:, None]) * IN + sources[None, :]
+    indices = (member * OUT + units[:, None]) * IN + sources[None, :]
     inside = (units[:, None] < OUT) & (sources[None, :] < IN)
     _adam(
         weight,
         working_weight,
         weight_first,
         weight_second,
-        places,
+        indices,
         inside,
         to_weight,
         rate,

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from offlens.errors import InputError
-from offlens.files import write_json
+from offlens._util.errors import InputError
+from offlens._util.files import write_json
 from offlens.measures.record import Measures
 from offlens.measures.resolution import Resolution
 from offlens.measures.returns import ReturnRange, tq_interval

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from offlens.datasets.dataset import Ending
-from offlens.datasets.stream import RowStream, StreamedDataset
+from offlens.data.dataset import Ending
+from offlens.data.stream import RowStream, StreamedDataset
 from offlens.measures import _core
-from offlens.measures.fitting import fit_grid
+from offlens.measures.calibration import fit_grid
 from offlens.measures.keys import label_rows
 from offlens.measures.resolution import Exact, Resolution, quantised
 

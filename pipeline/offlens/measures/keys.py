@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from offlens.datasets.stream import StoredRows
-from offlens.errors import InputError
+from offlens._util.errors import InputError
+from offlens.data.stream import StoredRows
 from offlens.measures import _core
 
 

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from offlens.datasets.dataset import Dataset, Ending
-from offlens.datasets.spaces import DiscreteActions
-from offlens.datasets.stream import StreamedDataset, streamed
-from offlens.errors import InputError
+from offlens._util.errors import InputError
+from offlens.data.dataset import Dataset, Ending
+from offlens.data.spaces import DiscreteActions
+from offlens.data.stream import StreamedDataset, streamed
 from offlens.measures import _core
+from offlens.measures.calibration import fit_resolution
 from offlens.measures.coverage import ENDED, Coverage, label_states
-from offlens.measures.fitting import fit_resolution
 from offlens.measures.record import Measures
 from offlens.measures.resolution import Resolution
 from offlens.measures.returns import ReturnRange, episode_returns, return_measures

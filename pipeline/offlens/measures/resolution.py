@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from offlens.datasets.stream import RowStream, StoredRows
+from offlens.data.stream import RowStream, StoredRows
 
 Precision = Literal["float32", "float64"]  # What values are rounded to first.
 

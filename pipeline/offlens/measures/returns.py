@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from offlens.datasets.dataset import Dataset, Ending
-from offlens.datasets.stream import StreamedDataset
+from offlens.data.dataset import Dataset, Ending
+from offlens.data.stream import StreamedDataset
 
 _ALIKE = 1e-6  # Of the range of returns. Sums of the same float32 rewards may differ by rounding.
 _STRETCH = 3  # Less loses heavy tails; more only widens the intervals of mildly skewed returns.

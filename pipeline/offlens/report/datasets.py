@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from offlens.datasets.dataset import Dataset, Ending
-from offlens.files import write_text
+from offlens._util.files import write_text
+from offlens.data.dataset import Dataset, Ending
 from offlens.measures import Measures
 from offlens.measures.returns import episode_returns
 from offlens.report import page, profiles, summary, tables

@@ -7,7 +7,7 @@ import polars as pl
 import polars.selectors as cs
 import vl_convert
 
-from offlens.files import atomic, write_text
+from offlens._util.files import atomic, write_text
 from offlens.report.page import Figure
 
 # What a spreadsheet would run as a formula. An apostrophe in front keeps it text.

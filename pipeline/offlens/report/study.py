@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 import polars.selectors as cs
 
-from offlens.files import write_json, write_text
+from offlens._util.files import write_json, write_text
 from offlens.report import curves, page, profiles, summary, tables
 from offlens.report.analysis import Analysis, analyse
 from offlens.report.charts import datasets as dataset_charts

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from offlens.datasets.dataset import Dataset
-from offlens.datasets.spaces import DiscreteActions
+from offlens.data.dataset import Dataset
+from offlens.data.spaces import DiscreteActions
 from offlens.report.binning import MIN_COUNT, Axis, Cells, binned
 
 MOST_ACTIONS = 6  # as many as colours tell apart; rarer ones are shown together

@@ -6,7 +6,7 @@ import torch
 from pydantic import Field, PositiveFloat
 from torch import Tensor
 
-from offlens.records import Record
+from offlens._util.records import Record
 
 
 class Conservative(Record):

@@ -10,7 +10,7 @@ from torch.nn.functional import huber_loss
 from offlens.algorithms.parts.conservative import Conservative, conservative_penalty
 from offlens.algorithms.parts.discrete import best, pick
 from offlens.learning.algorithm import BaseOptions
-from offlens.learning.transitions import Batch
+from offlens.learning.batches import Batch
 
 TdLoss = Literal["huber", "squared"]
 

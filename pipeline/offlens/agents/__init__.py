@@ -1,1 +1,0 @@
-"""Algorithms put to work: collecting, training, scoring and storing policies."""

@@ -1,0 +1,1 @@
+"""Online agents, and the datasets that they record."""

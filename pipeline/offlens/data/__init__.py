@@ -1,0 +1,1 @@
+"""The Dataset, and the spaces of its actions."""

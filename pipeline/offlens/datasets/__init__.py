@@ -1,1 +1,0 @@
-"""The Dataset record, its Parquet format, and a reader per foreign format."""

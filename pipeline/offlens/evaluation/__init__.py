@@ -1,0 +1,1 @@
+"""How good a policy is: by playing it, or by a dataset."""

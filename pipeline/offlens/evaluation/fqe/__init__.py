@@ -1,0 +1,1 @@
+"""Fitted Q evaluation (Le et al., 2019)."""

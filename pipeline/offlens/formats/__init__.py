@@ -1,0 +1,1 @@
+"""A reader or writer per format."""

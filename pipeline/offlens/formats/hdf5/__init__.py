@@ -1,0 +1,1 @@
+"""HDF5 files, and what may be read of them."""

@@ -1,0 +1,1 @@
+"""offlens's own Parquet files."""

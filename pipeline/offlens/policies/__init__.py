@@ -1,0 +1,1 @@
+"""Trained policies: acting, their stored form, and ONNX."""

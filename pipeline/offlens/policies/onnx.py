@@ -1,0 +1,112 @@
+"""A policy as an ONNX model: raw observations in, the user's own action values out."""
+
+import json
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import onnx
+import onnxscript  # noqa: F401 (torch imports it late; a missing extra should show here)
+import torch
+from torch import Tensor
+
+from offlens._util.files import atomic
+from offlens.data.spaces import DiscreteActions
+from offlens.policies.policy import Policy
+from offlens.policies.stack import Actor
+
+InputType = Literal["float32", "float64"]
+
+OPSET = 18
+# This many standard deviations from zero, float32 blurs a feature by a ten-thousandth of one.
+_FLOAT32_REACH = 1000
+_FLOAT32_WHOLE = 2**24
+
+
+class _Acting(torch.nn.Module):
+    """Discrete actions come out as indices, since a tensor cannot hold words."""
+
+    def __init__(self, actor: Actor) -> None:
+        super().__init__()
+        self.actor = actor
+
+    def forward(self, observations: Tensor) -> tuple[Tensor, ...]:
+        outputs, space = self.actor.outputs(observations[None])[0], self.actor.space
+        if isinstance(space, DiscreteActions):
+            return outputs.argmax(-1), outputs
+        low, high = (torch.tensor(ends, dtype=torch.float64) for ends in (space.low, space.high))
+        actions = low + (outputs.double() + 1) / 2 * (high - low)
+        return (actions.maximum(low).minimum(high).to(observations.dtype),)
+
+
+def needed_input_type(policy: Policy) -> InputType:
+    """float32, unless that would lose what the policy tells apart."""
+    tensors, space = policy.stack.tensors, policy.stack.space
+    coarse = (tensors["shift"] * tensors["scale"]).abs().max() > _FLOAT32_REACH or any(
+        abs(category) > _FLOAT32_WHOLE for category in policy.card.encoding.categories
+    )
+    if not isinstance(space, DiscreteActions):
+        ends = zip(space.low, space.high, strict=True)
+        coarse = coarse or any(abs(low) > _FLOAT32_REACH * (high - low) > 0 for low, high in ends)
+    return "float64" if coarse else "float32"
+
+
+def export_policy(policy: Policy, path: Path, input_type: InputType) -> None:
+    """The input is `observations`; the outputs are `actions` and, if discrete, `probabilities`."""
+    card, space = policy.card, policy.stack.space
+    example = torch.zeros(2, *card.encoding.shape, dtype=getattr(torch, input_type))
+    discrete = isinstance(space, DiscreteActions)
+    with _quietly():
+        program = torch.onnx.export(
+            _Acting(policy.stack.actor()).eval(),
+            (example,),
+            input_names=["observations"],
+            output_names=["indices", "probabilities"] if discrete else ["actions"],
+            dynamic_shapes=[{0: "batch"}],
+            opset_version=OPSET,
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    if isinstance(space, DiscreteActions):
+        _look_up_actions(model.graph, space)
+    for node in model.graph.node:
+        del node.metadata_props[:]  # Stack traces, with the paths of the exporting machine.
+    facts = {
+        "algorithm": card.algorithm,
+        "observation_columns": card.observation_columns,
+        "action_space": card.action_space,
+    }
+    onnx.helper.set_model_props(model, {key: json.dumps(fact) for key, fact in facts.items()})
+    onnx.checker.check_model(model)
+    with atomic(path) as draft:
+        draft.write_bytes(model.SerializeToString())
+
+
+def _look_up_actions(graph: onnx.GraphProto, space: DiscreteActions) -> None:
+    """Replace the first output, the indices, by the values that they stand for."""
+    values = np.array(space.values)
+    table = onnx.numpy_helper.from_array(
+        values.astype(object) if values.dtype.kind == "U" else values, "action_values"
+    )
+    graph.initializer.append(table)
+    graph.node.append(onnx.helper.make_node("Gather", [table.name, "indices"], ["actions"]))
+    graph.output[0].name = "actions"
+    graph.output[0].type.tensor_type.elem_type = table.data_type
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter remarks on its own internals, and on libraries that offlens does not use."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)

@@ -1,0 +1,1 @@
+"""Training a population on datasets: sweeps, checkpoints and their selection."""
