@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from offlens.data.dataset import Dataset, Ending
 from offlens.data.stream import StreamedDataset
+
+Number = TypeVar("Number", bound=Any)
 
 _ALIKE = 1e-6  # Of the range of returns. Sums of the same float32 rewards may differ by rounding.
 _STRETCH = 3  # Less loses heavy tails; more only widens the intervals of mildly skewed returns.
@@ -27,6 +29,11 @@ def episode_returns(dataset: Dataset | StreamedDataset, discount: float) -> NDAr
     return np.add.reduceat(rewards, starts)[dataset.endings != Ending.CUT]
 
 
+def on_tq_scale(returns: Number, low: Number, high: Number) -> Number:
+    """0 at `low` and 1 at `high`, for numbers, arrays and polars expressions alike."""
+    return (returns - low) / (high - low)
+
+
 @dataclass(frozen=True)
 class ReturnRange:
     """The returns at which TQ is 0 and 1."""
@@ -37,7 +44,7 @@ class ReturnRange:
     def tq(self, mean_return: float | None) -> float | None:
         if mean_return is None or self.low is None or self.high is None or self.high <= self.low:
             return None
-        return (mean_return - self.low) / (self.high - self.low)
+        return on_tq_scale(mean_return, self.low, self.high)
 
     def alike(self, least: float, most: float) -> bool:
         """Whether two returns are the same for all that TQ can tell."""

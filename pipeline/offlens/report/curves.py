@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from offlens.measures.returns import on_tq_scale
 from offlens.report.results import DATASET_KEY, StudyResults
 
 _LINE = ("env", "dataset", "algorithm")
@@ -39,7 +40,7 @@ def progress(results: StudyResults, chosen: pl.DataFrame) -> pl.DataFrame:
         _of_chosen(results, chosen)
         .join(bounds, on=DATASET_KEY, maintain_order="left")
         .with_columns(
-            performance=(pl.col("mean_return") - low) / (high - low),
+            performance=on_tq_scale(pl.col("mean_return"), low, high),
             update=pl.col("update") / pl.col("update").max().clip(1).over(_LINE),
         )
     )

@@ -8,6 +8,7 @@ import polars as pl
 
 from offlens._util import layout
 from offlens._util.files import read_json
+from offlens.measures.returns import on_tq_scale
 from offlens.report.results import StudyResults
 from offlens.report.study import write_report
 from offlens.study.ownership import replacing
@@ -75,7 +76,7 @@ def _performances(row: dict[str, Any], dataset: dict[str, Any]) -> dict[str, flo
     if low is None or high is None:
         return {}
     return {
-        name: (row[column] - low) / (high - low)
+        name: on_tq_scale(row[column], low, high)
         for column, name in _PERFORMANCE_OF.items()
         if row.get(column) is not None
     }
