@@ -26,28 +26,35 @@ def test_measures_of_a_log_that_can_be_stitched():
     traits = Traits(make([[0], [1], [0], [1]], [0, 0, 1, 1], [1, 0, 0, 2], stops=[2, 4]))
     gain, spread = (1 + 0.99 * 2) / 2, (0.99 * 2 - 1) / 2
     assert traits.stitching_gain == pytest.approx(gain / (gain + spread))
-    assert (traits.unseen_mass, traits.untried_actions, traits.action_variety) == (1, 0, 1)
+    assert (traits.unseen_mass, traits.untried_actions, traits.relative_action_variety) == (1, 0, 1)
     assert traits.headroom == 0.5
 
 
 def test_measures_of_a_log_that_never_varies():
     states, rewards = [[0], [1]] * 4 + [[2]], [0, 0] * 3 + [0, 10, 0]
     traits = Traits(make(states, [0, 1] * 4 + [0], rewards, stops=[2, 4, 6, 8, 9]))
-    assert (traits.stitching_gain, traits.action_variety, traits.untried_actions) == (0, 0, 1)
+    assert (traits.stitching_gain, traits.relative_action_variety, traits.untried_actions) == (
+        0,
+        0,
+        1,
+    )
     assert (traits.unseen_mass, traits.headroom) == pytest.approx((1 / 9, 0.8))
 
 
-def test_action_variety_sees_through_continuous_states():
+def test_relative_action_variety_sees_through_continuous_states():
     uniform = cloud(3, rows=5000)
     fixed = replace(uniform, actions=(uniform.observations.sum(1) > 0).astype(np.int64))
-    assert Traits(uniform).action_variety > 0.9 and Traits(fixed).action_variety < 0.1
+    assert (
+        Traits(uniform).relative_action_variety > 0.9
+        and Traits(fixed).relative_action_variety < 0.1
+    )
 
 
 def made_up_table(signal=1.0, envs=4):
     """`bold` wins where actions vary and `timid` where they do not."""
     rng, count = np.random.default_rng(0), envs * 20
     columns = {name: rng.random(count) for name in ("tq", "saco", *MEASURES)}
-    lead = signal * (columns["action_variety"] - 0.5)
+    lead = signal * (columns["relative_action_variety"] - 0.5)
     level = np.repeat(rng.normal(size=envs), 20)
     return pl.DataFrame(
         {
@@ -71,7 +78,7 @@ def coin_log(varied, steps=1000):
 def test_the_fit_keeps_only_the_measure_that_matters():
     advisor = fit_advisor(made_up_table())
     regrets = advisor.algorithm.regrets
-    assert advisor.algorithm.measures == ("action_variety",)
+    assert advisor.algorithm.measures == ("relative_action_variety",)
     assert (
         regrets["advisor"] < 0.01 < 0.15 < min(regrets["tq_and_saco"], regrets["best_on_average"])
     )

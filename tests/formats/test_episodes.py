@@ -90,9 +90,9 @@ def test_boundaries(marks, expected):
 @pytest.mark.parametrize(
     ("marks", "message"),
     [
-        ({"rows": 3}, "--column episode=NAME.*--horizon"),
-        ({"terminals": [0, 0, 0]}, "--horizon"),
-        ({"episode_ids": [0, 1, 0]}, "row 0 comes back.*--repeated-ids"),
+        ({"rows": 3}, 'columns={"episode": "NAME"}.*horizon=STEPS'),
+        ({"terminals": [0, 0, 0]}, "horizon=STEPS"),
+        ({"episode_ids": [0, 1, 0]}, "row 0 comes back.*repeated_ids="),
         ({"episode_ids": [0, 0, 0], "terminals": [1, 0, 1]}, "row 0: a flag ends the episode"),
         ({"episode_ids": [0, 0, 0], "step_numbers": [0, 1, 1]}, "row 2 repeats"),
         ({"episode_ids": [0] * 4, "step_numbers": [0, 1, 3, 4]}, "row 2: the step before"),

@@ -118,7 +118,7 @@ def test_small_grids_stored_as_jpeg_are_refused(monkeypatch):
     storage = "minari.dataset._storages.hdf5_storage"
     monkeypatch.setattr(f"{storage}.is_image_space", lambda space: len(space.shape) == 3)
     record(observed=spaces.Box(0, 255, (7, 7, 3), np.uint8), jpeg_encoding=True)
-    with pytest.raises(InputError, match=r"JPEG.*--accept-jpeg"):
+    with pytest.raises(InputError, match=r"JPEG.*accept_jpeg=True"):
         load(ID)
     assert load(ID, accept_jpeg=True).observations.shape == (6, 7, 7, 3)
 

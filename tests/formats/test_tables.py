@@ -81,7 +81,7 @@ def test_usual_names_in_any_order(saved, header):
 
 def test_unusual_names_need_the_option(saved):
     path = saved(table().rename({"obs_0": "y", "obs_1": "x", "reward": "gain"}))
-    with pytest.raises(InputError, match="--column observation=NAME"):
+    with pytest.raises(InputError, match=r'columns={"observation": "NAME"}'):
         load(path)
     reading = read(path, ReadOptions({"observation": ["y", "X"], "reward": "gain", "step": ""}))
     assert_same(reading.dataset, clean())
@@ -92,7 +92,7 @@ def test_unusual_names_need_the_option(saved):
 
 @pytest.mark.parametrize("rival", ["state", "rewards", "obs_speed"])
 def test_two_candidates_are_an_error(saved, rival):
-    with pytest.raises(InputError, match=f"could be .*{rival}.*--column"):
+    with pytest.raises(InputError, match=f"could be .*{rival}.*columns="):
         load(saved(table().with_columns(pl.lit(1).alias(rival))))
 
 
@@ -131,7 +131,7 @@ def test_csv_as_people_save_it(saved, change):
 @pytest.mark.parametrize(("mark", "other"), [",.", ".,"])
 def test_an_ambiguous_decimal_mark(saved, mark, other):
     path = saved(f"obs;action;reward;done\n1;0;1{mark}250;1\n")
-    with pytest.raises(InputError, match=r"two ways.*--decimal"):
+    with pytest.raises(InputError, match=r"two ways.*decimal="):
         load(path)
     assert load(path, decimal=mark).rewards.tolist() == [1.25]
     assert load(path, decimal=other).rewards.tolist() == [1250]
@@ -252,7 +252,7 @@ def test_a_folder_or_glob_of_parts(tmp_path, suffix):
 def test_a_file_per_episode_is_not_merged_by_guess(tmp_path):
     for (episode,), part in table().group_by("episode"):
         part.drop("episode", "step", "truncated").write_csv(tmp_path / f"{episode}.csv")
-    with pytest.raises(InputError, match="--column episode=file"):
+    with pytest.raises(InputError, match=r'columns={"episode": "file"}'):
         load(tmp_path)
     assert_same(load(tmp_path, columns={"episode": "file"}), clean())
     assert load(tmp_path, columns={"episode": ""}).episode_lengths.tolist() == [4, 8]

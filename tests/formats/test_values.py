@@ -47,7 +47,7 @@ def test_discrete_actions_map_back(actions):
 
 @pytest.mark.parametrize("twin", ["Caf\xe9", "caf\xe9.", "cafe\u0301", "caf\xe9 "])
 def test_two_spellings_of_an_action_need_a_word_from_the_user(twin):
-    with pytest.raises(InputError, match=r"has both.*--action-count 2"):
+    with pytest.raises(InputError, match=r"has both.*action_count=2"):
         acting(["caf\xe9", twin])
     assert acting(["caf\xe9", twin], action_count=2).action_space.size == 2
 
@@ -78,7 +78,7 @@ def test_continuous_actions_keep_their_units():
 
 def test_many_whole_floats_need_a_word_from_the_user():
     dial = np.arange(101.0)
-    with pytest.raises(InputError, match="--action-kind"):
+    with pytest.raises(InputError, match="action_kind="):
         acting(dial)
     assert acting(dial, action_kind="continuous").action_space == ContinuousActions((0,), (100,))
     assert acting(dial, action_kind="discrete").action_space.size == 101

@@ -60,8 +60,8 @@ def test_stored_reference_scores_serve_undiscounted_returns_only():
 @pytest.mark.parametrize(
     ("dataset", "bounds", "reason"),
     [
-        (three_episodes(), {}, "pass --min-return and --max-return"),
-        (three_episodes(), {"min_return": 2, "max_return": 2}, "is not above"),
+        (three_episodes(), {}, "pass min_return and max_return"),
+        (make([1], rewards=[1], origin={"max_return": 2}), {"min_return": 2}, "is not above"),
         (make([1, 2]), {"min_return": 0, "max_return": 1}, "no rewards"),
         (make([1], rewards=[1], endings=np.array([2], np.uint8)), {}, "no episode is whole"),
     ],
@@ -70,7 +70,7 @@ def test_an_absent_measure_comes_with_its_reason(dataset, bounds, reason):
     found = measure(dataset, **bounds)
     assert found.tq is found.tq_low is found.saco is None
     assert reason in found.notes[0]
-    assert "--reference" in found.notes[1]
+    assert "pass reference" in found.notes[1]
     assert Measures(**json.loads(json.dumps(found.to_dict(), allow_nan=False))) == found
 
 

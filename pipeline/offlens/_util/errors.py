@@ -3,9 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from offlens._util.keywords import spelled
+
 
 class OfflensError(Exception):
     """Something that the user can put right. The message names the cause."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(spelled(message))
 
 
 class InputError(OfflensError, ValueError):

@@ -36,6 +36,11 @@ class Advice:
     data_gains: dict[str, float] | None = None
     helps_most: str | None = None  # "more varied", "better" or "neither".
 
+    def __repr__(self) -> str:
+        order = ", ".join(ranked.algorithm for ranked in self.ranking) or "no ranking"
+        doubts = [f"There are no expected scores: {doubt}." for doubt in self.outside]
+        return "\n".join([f"<Advice for {self.name!r}: {order}>", self.reason, *doubts])
+
 
 def advise(dataset: Dataset, advisor: Advisor) -> Advice:
     if dataset.rewards is None:

@@ -1,15 +1,15 @@
 """The fitted model, as it is stored: a few linear rules, their record, and where they hold."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from offlens._util.errors import InputError
-from offlens._util.files import read_json
 from offlens._util.records import Record, parse
-from offlens.advice.traits import MEASURES, SIZES
+from offlens.advice.traits import FORMER_NAMES, MEASURES, SIZES
 
 SHIPPED = Path(__file__).with_name("advisor.json")
 
@@ -45,6 +45,9 @@ class Advisor(Record):
     data: Rule  # What the best algorithm gains from other data.
     study: dict[str, Spread]
 
+    def __repr__(self) -> str:
+        return f"<Advisor fitted on {self.datasets} datasets of {', '.join(self.environments)}>"
+
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         for rule in (self.algorithm, self.data):
@@ -72,8 +75,16 @@ class Advisor(Record):
         return dict(sorted(expected.items(), key=lambda item: -item[1]))
 
 
+def _renamed(record: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(names := record.get("measures"), list):
+        record["measures"] = [FORMER_NAMES.get(str(name), name) for name in names]
+    return {FORMER_NAMES.get(key, key): value for key, value in record.items()}
+
+
 def read_advisor(path: Path) -> Advisor:
     try:
-        return parse(Advisor, read_json(path))
+        return parse(Advisor, json.loads(path.read_bytes(), object_hook=_renamed))
     except (OSError, ValueError) as error:
-        raise InputError(f"{path} is not a model that --refit wrote: {error}") from error
+        raise InputError(
+            f"{path} is not a model that offlens advise --refit wrote: {error}"
+        ) from error

@@ -7,7 +7,7 @@ import polars as pl
 from offlens._util import layout
 from offlens._util.errors import InputError
 from offlens._util.files import files_in
-from offlens.advice.traits import MEASURES, SIZES, Traits
+from offlens.advice.traits import FORMER_NAMES, MEASURES, SIZES, Traits
 from offlens.data.spaces import DiscreteActions
 from offlens.formats.native.parquet import read_dataset
 
@@ -20,6 +20,7 @@ def read_table(source: Path) -> pl.DataFrame:
     """From a finished study's folder, or from a table that was saved earlier."""
     try:
         table = _from_study(source) if source.is_dir() else _read_csv(source)
+        table = table.rename(FORMER_NAMES, strict=False)
         numbers = pl.exclude(*KEY)
         table = table.select(*DESCRIPTION, pl.exclude(*DESCRIPTION).cast(float))
         sound = table.select(numbers.cast(float).is_finite().fill_null(False)).to_numpy().all()

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from offlens.data.dataset import Dataset, Ending
 from offlens.measures import Reference, state_ids
 from offlens.measures.resolution import Lattice
-from offlens.measures.returns import episode_returns
 
 DISCOUNT = 0.99
 SWEEPS = 300
@@ -25,7 +24,7 @@ class Wording:
 
 # The candidates. Each is a property of Traits, from 0 to 1.
 MEASURES = {
-    "action_variety": Wording(
+    "relative_action_variety": Wording(
         "the log mostly repeats one action in each state",
         "the log tries many actions in the same states",
     ),
@@ -46,6 +45,8 @@ MEASURES = {
         "the best episodes are far above the usual one",
     ),
 }
+# Advisors and tables from release 0.1 give this one the name of another measure.
+FORMER_NAMES = {"action_variety": "relative_action_variety"}
 # These only bound where the advice holds.
 SIZES = ("steps", "actions", "continuous_axes")
 
@@ -74,7 +75,7 @@ class Traits:
         return float((self._visits == 1).sum() / self.steps)
 
     @cached_property
-    def action_variety(self) -> float:
+    def relative_action_variety(self) -> float:
         """The chance that two visits to a state differ in action, over a uniform choice's."""
         states = self._finest_states()
         visits = np.bincount(states)[states]
@@ -133,13 +134,13 @@ class Traits:
         gain = float((best - logged)[starts].mean())
         if gain <= 1e-9 * np.abs(best).max():
             return 0.0
-        returns = episode_returns(self._data, DISCOUNT)
+        returns = self._data.whole_returns(DISCOUNT)
         return gain / (gain + (float(returns.std()) if len(returns) else 0))
 
     @cached_property
     def headroom(self) -> float:
         """How far the mean return is below the best tenth of episodes, the worst tenth being 1."""
-        returns = np.sort(episode_returns(self._data, 1))
+        returns = np.sort(self._data.whole_returns())
         if not len(returns) or returns[0] == returns[-1]:
             return 0.5
         tenth = max(len(returns) // 10, 1)

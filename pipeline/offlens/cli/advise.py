@@ -3,22 +3,18 @@
 import json
 import textwrap
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from offlens._util.claims import claimed
 from offlens._util.errors import InputError
-from offlens._util.files import write_json, write_text
-from offlens.advice.advising import Advice, advise
+from offlens._util.text import aligned, printable
+from offlens.advice.advising import Advice
 from offlens.advice.advisor import SHIPPED, Advisor, read_advisor
-from offlens.advice.regression import fit_advisor
-from offlens.advice.table import read_table, table_files
-from offlens.cli.measuring import aligned
-from offlens.cli.reading import DataArgument, load_dataset, printable, with_read_options
+from offlens.api.advise import advise, refit_advisor
+from offlens.cli.reading import DataArgument, with_read_options
 from offlens.formats.options import ReadOptions
 
 _CHOOSERS = {
@@ -51,28 +47,13 @@ def command(
     if (refit and model) or (table and not refit):
         raise InputError("--table goes with --refit, and --model without it")
     if refit:
-        advisor = _refit(Path(data), refit, table, force)
+        advisor = refit_advisor(data, refit, table=table, force=force)
         result, text = advisor.model_dump(mode="json"), _validation(advisor)
     else:
         advisor = read_advisor(model or SHIPPED)
-        advice = advise(load_dataset(data, reading), advisor)
+        advice = advise(data, model=advisor, **reading.to_json())
         result, text = asdict(advice), _explanation(advice, advisor)
     print(json.dumps(result, indent=1) if as_json else "\n\n".join(text))
-
-
-def _refit(source: Path, out: Path, saved: Path | None, force: bool) -> Advisor:
-    outputs = [out, *filter(None, [saved])]
-    if len({path.resolve() for path in (source, *outputs)}) <= len(outputs):
-        raise InputError("DATA, --refit and --table must be different paths")
-    with ExitStack() as stack:
-        for path in outputs:
-            stack.enter_context(claimed(path, force, table_files(source)))
-        table = read_table(source)
-        advisor = fit_advisor(table)
-        write_json(out, advisor.model_dump(mode="json"))
-        if saved:
-            write_text(saved, table.write_csv())
-    return advisor
 
 
 def _paragraph(text: str) -> str:

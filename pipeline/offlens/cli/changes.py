@@ -2,8 +2,7 @@
 
 import re
 
-from offlens.cli.measuring import aligned
-from offlens.cli.reading import printable
+from offlens._util.text import aligned, printable
 from offlens.measures.baseline import Change, Value
 
 HEADINGS = ["dataset", "measure", "verdict", "baseline", "now", "change", "tolerance"]

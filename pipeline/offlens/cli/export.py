@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from offlens._util.claims import claimed
 from offlens._util.errors import needs_extra
-from offlens.cli.reading import printable
+from offlens._util.text import printable
+from offlens.cli.terminal import in_terminal
 
 
 def command(
@@ -33,22 +33,18 @@ def command(
     """Write the best-scored policy as ONNX: raw observations in, your own action values out."""
     with needs_extra("study"):
         from offlens.algorithms import find_algorithm
-        from offlens.policies.model import CARD, WEIGHTS
+        from offlens.api.export import export
         from offlens.policies.policy import load_policy
-    with claimed(out, force, [folder / CARD, folder / WEIGHTS]):
+    with in_terminal():
         policy = load_policy(
             folder, seed=seed, setting=setting, dataset=dataset, run=run, last=last
         )
-        with needs_extra("onnx"):
-            from offlens.policies.onnx import export_policy, needed_input_type
-
-        card, input_type = policy.card, input_type or needed_input_type(policy)
-        export_policy(policy, out, input_type)
+        card, taken = policy.card, export(policy, out, input_type=input_type, force=force)
     shape = ", ".join(map(str, ["batch", *card.encoding.shape]))
     columns = f": {', '.join(card.observation_columns)}" if card.observation_columns else ""
     lines = [
         f"{out} holds {card.algorithm} ({policy.member})",
-        f"  observations   {input_type} [{shape}]{columns}",
+        f"  observations   {taken} [{shape}]{columns}",
     ]
     if values := card.action_space.get("values"):
         shown = ", ".join(map(repr, values[:12])) + ", ..." * (len(values) > 12)
@@ -57,7 +53,7 @@ def command(
             f"  probabilities  float32 [batch, {len(values)}]: of {shown}",
         ]
     else:
-        lines.append(f"  actions        {input_type} [batch, {policy.stack.space.size}]")
+        lines.append(f"  actions        {taken} [batch, {policy.stack.space.size}]")
     if find_algorithm(card.algorithm, policy.stack.space).samples:
         lines.append("This policy's scores are for actions drawn from its probabilities.")
     print(*map(printable, lines), sep="\n")

@@ -1,25 +1,20 @@
 """offlens measure: what each dataset is like."""
 
-import atexit
 import gc
 import json
 import shutil
-from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 import typer
 
-from offlens._util.claims import claimed
-from offlens._util.errors import needs_extra
+from offlens._util.text import aligned, printable
+from offlens.api.measure import measure
 from offlens.cli import measuring as shared
-from offlens.cli.reading import load_dataset, printable, with_read_options
+from offlens.cli.reading import with_read_options
 from offlens.formats.options import ReadOptions
-from offlens.formats.sources import source_files
-from offlens.measures import Measures, Reference, measure
-from offlens.measures.measuring import check_options
+from offlens.measures import Measures
 
 # Each line of the table: its label, and how it writes the measures that it names.
 LINES = {
@@ -65,53 +60,23 @@ def command(
     reading: ReadOptions,
 ) -> None:
     """Measure datasets: returns and TQ, coverage and SACo, entropies."""
-    # Collecting garbage during imports and at exit takes longer than measuring a small file.
+    # Collecting garbage during imports takes longer than measuring a small file.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
-    discount = 1.0 if discount is None else discount
-    check_options(discount=discount, bins=bins)
-    shared.checked_range(min_return, max_return)
-    with ExitStack() as stack:
-        if report:
-            read = [
-                file for path in filter(None, [*data, reference]) for file in source_files(path)
-            ]
-            stack.enter_context(claimed(report, force, read))
-            with needs_extra("report"):
-                from offlens.report.datasets import write_dataset_report
-        fitted = None
-        if reference is not None:
-            fitted = Reference.fit(shared.open_dataset(reference, reading), bins)
-        # The report bins the rows, so only then are the datasets kept in memory.
-        loaded = [load_dataset(path, reading) for path in data] if report else []
-        sources = loaded or (
-            fitted.dataset
-            if fitted and path == reference
-            else shared.open_dataset(path, reading, fitted.dataset if fitted else None)
-            for path in data
-        )
-        results = [
-            measure(
-                source,
-                fitted,
-                min_return=min_return,
-                max_return=max_return,
-                discount=discount,
-                bins=bins,
-            )
-            for source in sources
-        ]
-        if len({result.name for result in results}) < len(results):
-            names = shared.short_names(data)
-            results = [
-                replace(result, name=name) for result, name in zip(results, names, strict=True)
-            ]
-        if as_json:
-            print(json.dumps([result.to_dict() for result in results], indent=1, allow_nan=False))
-        else:
-            print(*_tables(results), "\n".join(_remarks(results, fitted is not None)), sep="\n\n")
-        if report:
-            write_dataset_report(loaded, results, report)
+    results = measure(
+        [*data],
+        reference,
+        min_return=min_return,
+        max_return=max_return,
+        discount=1.0 if discount is None else discount,
+        bins=bins,
+        report=report,
+        force=force,
+        **reading.to_json(),
+    )
+    if as_json:
+        print(json.dumps([result.to_dict() for result in results], indent=1, allow_nan=False))
+    else:
+        print(*_tables(results), "\n".join(_remarks(results, reference is not None)), sep="\n\n")
 
 
 def _tables(results: list[Measures]) -> list[str]:
@@ -131,7 +96,7 @@ def _tables(results: list[Measures]) -> list[str]:
 
 def _without_empty_lines(columns: list[list[str]]) -> str:
     names, *lines = map(list, zip(*columns, strict=True))
-    return shared.aligned([names, *(line for line in lines if set(line[1:]) != {"-"})], left=1)
+    return aligned([names, *(line for line in lines if set(line[1:]) != {"-"})], left=1)
 
 
 def _column(result: Measures) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from offlens.study.creating import create_study
+from offlens.api.new import new
 
 
 def command(
@@ -13,5 +13,5 @@ def command(
     preset: Annotated[str, typer.Option(help="quick, standard, paper or continuous.")] = "quick",
 ) -> None:
     """Start a study in a folder, ready for `dvc repro`."""
-    create_study(folder, preset)
+    new(folder, preset)
     print(f"{folder} holds the {preset} study. Look over params.yaml there, then run: dvc repro")

@@ -1,26 +1,21 @@
-"""The options that every command has for reading a dataset.
-
-@with_read_options
-def command(data: DataArgument, *, reading: ReadOptions) -> None:
-    dataset = load_dataset(data, reading)
-"""
+"""The options that every command has for reading a dataset."""
 
 import functools
 import inspect
-import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from offlens._util.errors import InputError
-from offlens.data.dataset import Dataset, Ending
-from offlens.formats.load import read
+from offlens.api.data import as_dataset
+from offlens.cli.terminal import in_terminal
 from offlens.formats.options import ROLES, ReadOptions
 
 DATA_HELP = "A file, a folder or quoted glob of parts, or a local Minari id."
 DataArgument = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
+
+load_dataset = as_dataset
 
 
 def _option(flag: str, metavar: str | None, text: str) -> Any:
@@ -107,6 +102,7 @@ def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
     ]
 
     @functools.wraps(command)
+    @in_terminal()
     def wrapper(**arguments: Any) -> None:
         reading = read_options(**{name: arguments.pop(name) for name in shared})
         command(**arguments, reading=reading)
@@ -114,19 +110,3 @@ def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return wrapper
-
-
-def load_dataset(path: str | Path, options: ReadOptions) -> Dataset:
-    """Load a dataset, and say on stderr what each column was taken for and what was skipped."""
-    reading = read(path, options)
-    dataset = reading.dataset
-    cut = int((dataset.endings == Ending.CUT).sum())
-    episodes = f"{len(dataset.endings) - cut:,} whole" + (f" and {cut:,} partial" if cut else "")
-    line = f"{path}: {dataset.steps:,} steps, {episodes} episodes; {reading.account}"
-    print(printable(line), file=sys.stderr)
-    return dataset
-
-
-def printable(text: str) -> str:
-    """Names come from files, and must not steer the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

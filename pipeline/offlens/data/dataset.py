@@ -1,7 +1,9 @@
 """The record that every reader and collector ends in."""
 
+import os
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,8 +20,46 @@ class Ending(IntEnum):
     CUT = 2  # The recording stopped: the rows count for coverage and training, not for returns.
 
 
+class Episodes:
+    """What follows from rewards and boundaries alone, in memory or streamed."""
+
+    rewards: NDArray[np.float64] | None
+    episode_stops: NDArray[np.int64]
+    endings: NDArray[np.uint8]
+
+    @property
+    def episode_lengths(self) -> NDArray[np.int64]:
+        return np.diff(self.episode_stops, prepend=0)
+
+    @property
+    def is_whole(self) -> NDArray[np.bool_]:
+        """For each episode, whether it terminated or met a time limit."""
+        return self.endings != Ending.CUT
+
+    def episode_returns(self, discount: float = 1.0) -> NDArray[np.float64]:
+        """The return of each episode. That of a partial one covers only what was recorded."""
+        if self.rewards is None:
+            raise InputError("there are no rewards, and so no returns")
+        rewards, lengths = self.rewards.astype(np.float64, copy=False), self.episode_lengths
+        starts = self.episode_stops - lengths
+        if discount != 1:
+            times = np.arange(len(rewards)) - np.repeat(starts, lengths)
+            rewards = rewards * (discount ** np.arange(lengths.max()))[times]
+        return np.add.reduceat(rewards, starts)
+
+    def whole_returns(self, discount: float = 1.0) -> NDArray[np.float64]:
+        """The returns of the whole episodes; none without rewards."""
+        if self.rewards is None:
+            return np.empty(0)
+        return self.episode_returns(discount)[self.is_whole]
+
+    def describe_episodes(self) -> str:
+        whole, partial = int(self.is_whole.sum()), int((~self.is_whole).sum())
+        return f"{whole:,} whole{f' and {partial:,} partial' if partial else ''} episodes"
+
+
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class Dataset(Episodes):
     """Steps in order, episode after episode.
 
     A step's successor is the next row, or at an episode's last step its final observation.
@@ -35,6 +75,15 @@ class Dataset:
     action_space: ActionSpace
     name: str = "dataset"
     origin: dict[str, Any] = field(default_factory=dict)  # How it was made; plain JSON values.
+    # What it was read from, which no output may replace. This is no part of its content.
+    files: tuple[Path, ...] = field(default=(), compare=False)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Dataset {self.name!r}: {self.steps:,} steps, {self.describe_episodes()}; "
+            f"{self.observations.dtype} observations shaped {self.observations.shape[1:]}; "
+            f"{self.action_space.describe()}{'; no rewards' * (self.rewards is None)}>"
+        )
 
     def __post_init__(self) -> None:
         self._check_shapes()
@@ -113,10 +162,13 @@ class Dataset:
         }
         return replace(assemble(columns, ReadOptions.from_json(options)), name=name)
 
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write NAME.parquet in offlens's format, or a name without a suffix as a Minari folder."""
+        from offlens.formats.save import saving  # It imports this module.
+
+        with saving(Path(path), force, self.files) as write:
+            write(self)
+
     @property
     def steps(self) -> int:
         return len(self.actions)
-
-    @property
-    def episode_lengths(self) -> NDArray[np.int64]:
-        return np.diff(self.episode_stops, prepend=0)

@@ -14,6 +14,9 @@ class DiscreteActions:
     def size(self) -> int:
         return len(self.values)
 
+    def describe(self) -> str:
+        return f"{self.size} discrete actions"
+
 
 @dataclass(frozen=True)
 class ContinuousActions:
@@ -25,6 +28,9 @@ class ContinuousActions:
     @property
     def size(self) -> int:
         return len(self.low)
+
+    def describe(self) -> str:
+        return f"continuous actions shaped ({self.size},)"
 
 
 ActionSpace = DiscreteActions | ContinuousActions

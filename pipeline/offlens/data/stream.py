@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from offlens.data.dataset import Dataset
+from offlens.data.dataset import Dataset, Episodes
 from offlens.data.spaces import ActionSpace, DiscreteActions
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class RowStream:
 
 
 @dataclass(frozen=True, eq=False)
-class StreamedDataset:
+class StreamedDataset(Episodes):
     """A Dataset's fields, with a RowStream in place of each wide array."""
 
     observations: RowStream

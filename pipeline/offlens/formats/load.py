@@ -1,10 +1,10 @@
-"""Any supported file, folder, glob or local Minari id as a Dataset."""
+"""Any supported file, folder, glob, local Minari id or table in memory as a Dataset."""
 
 import os
 import zlib
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 from zipfile import BadZipFile
 
 import numpy as np
@@ -19,6 +19,18 @@ from offlens.formats.options import ReadOptions
 from offlens.formats.sources import SUFFIXES, TABLE_SUFFIXES, Source, find_source
 from offlens.formats.sources import source_files as source_files
 
+
+class Table(Protocol):
+    """A polars or pandas table. Naming them here would import them."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Data: TypeAlias = PathLike | Table | Dataset
+
+OWN_FORMAT = "offlens Parquet"
 _SIGNATURES = {
     b"\x89HDF": "HDF5",
     b"PK": "NPZ",
@@ -34,22 +46,30 @@ _REFUSED = {
 }
 
 
-def load(
-    path: str | os.PathLike[str], options: ReadOptions | None = None, **keywords: Any
-) -> Dataset:
+def load(data: Data, options: ReadOptions | None = None, **keywords: Any) -> Dataset:
     """Read a dataset. Keywords are fields of ReadOptions, and replace those of `options`."""
     settled = ReadOptions.from_json((options.to_json() if options else {}) | keywords)
-    return read(path, settled).dataset
+    return read(data, settled).dataset
 
 
-def read(path: str | os.PathLike[str], options: ReadOptions) -> Reading:
+def read(data: Data, options: ReadOptions) -> Reading:
     """As `load`, with an account of what each column was taken for."""
+    if isinstance(data, str | os.PathLike):
+        return _read_path(data, options)
+    if isinstance(data, Dataset):
+        return Reading(_with_declared_actions(data, options), "a Dataset")
+    from offlens.formats.tables.frames import read_frame
+
+    return read_frame(data, options)
+
+
+def _read_path(path: PathLike, options: ReadOptions) -> Reading:
     try:
         source = find_source(path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     try:
-        return _read(source, options)
+        reading = _read(source, options)
     except InputError as error:
         if str(error).startswith(f"{path} "):
             raise
@@ -66,13 +86,17 @@ def read(path: str | os.PathLike[str], options: ReadOptions) -> Reading:
             raise
         reason = "".join(c for c in str(error).partition("\n")[0][:200] if c.isprintable())
         raise InputError(f"{path}: the file is damaged or cut off ({reason})") from error
+    # offlens's own files hold their name.
+    name = reading.dataset.name if reading.account == OWN_FORMAT else source.name
+    files = tuple(file.absolute() for file in source.files)
+    return replace(reading, dataset=replace(reading.dataset, name=name, files=files))
 
 
 def _read(source: Source, options: ReadOptions) -> Reading:
     if source.minari is not None:
         from offlens.formats.minari.reader import read_minari
 
-        return _named(read_minari(source.minari, options), source)
+        return read_minari(source.minari, options)
     first, layouts = source.files[0], sorted({_layout(file) for file in source.files})
     if len(layouts) > 1:
         raise InputError(f"it mixes {' and '.join(layouts)} files: pick the parts with a glob")
@@ -80,24 +104,20 @@ def _read(source: Source, options: ReadOptions) -> Reading:
     if layout in TABLE_SUFFIXES.values():
         from offlens.formats.tables.reader import read_tables
 
-        return _named(read_tables(source.files, layout, options), source)
+        return read_tables(source.files, layout, options)
     if len(source.files) > 1:
         raise InputError(f"it holds {len(source.files)} {layout} datasets: name each by itself")
     if layout == "HDF5":
         from offlens.formats.hdf5.reader import read_hdf5
 
-        return _named(read_hdf5(first, options), source)
+        return read_hdf5(first, options)
     if layout == "NPZ":
         from offlens.formats.flat import read_npz
 
-        return _named(read_npz(first, options), source)
+        return read_npz(first, options)
     from offlens.formats.native.parquet import read_dataset
 
-    return Reading(_with_declared_actions(read_dataset(first), options), "offlens Parquet")
-
-
-def _named(reading: Reading, source: Source) -> Reading:
-    return replace(reading, dataset=replace(reading.dataset, name=source.name))
+    return Reading(_with_declared_actions(read_dataset(first), options), OWN_FORMAT)
 
 
 def _layout(file: Path) -> str:

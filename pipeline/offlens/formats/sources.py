@@ -8,6 +8,7 @@ from pathlib import Path
 
 from offlens._util.errors import InputError
 from offlens.data.columns import natural_key
+from offlens.data.dataset import Dataset
 
 TABLE_SUFFIXES = {
     ".parquet": "Parquet",
@@ -35,9 +36,11 @@ def minari_root() -> Path:
     return Path(os.environ.get("MINARI_DATASETS_PATH") or Path.home() / ".minari" / "datasets")
 
 
-def source_files(path: str | os.PathLike[str]) -> list[Path]:
-    """Every file whose bytes decide what `load(path)` returns."""
-    return find_source(path).files
+def source_files(data: object) -> list[Path]:
+    """Every file whose bytes decide what `load(data)` returns."""
+    if isinstance(data, str | os.PathLike):
+        return find_source(data).files
+    return list(data.files) if isinstance(data, Dataset) else []
 
 
 def find_source(path: str | os.PathLike[str]) -> Source:

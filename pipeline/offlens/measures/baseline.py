@@ -6,10 +6,11 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from offlens._util.errors import InputError
 from offlens._util.files import write_json
+from offlens._util.records import Record
 from offlens.measures.record import Measures
 from offlens.measures.resolution import Resolution
 from offlens.measures.returns import ReturnRange, tq_interval
@@ -21,17 +22,13 @@ GUARDED = [field.name for field in fields(Measures) if field.name not in _UNGUAR
 ROUNDING = 1e-9  # Relative. Sums and logarithms differ in their last digits between machines.
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class Options(_Record):
+class Options(Record):
     reference: str | None = None  # Relative to the baseline's folder, unless it is a Minari id.
     min_return: float | None = None
     max_return: float | None = None
     discount: float = 1.0
     bins: int | None = None
-    reading: dict[str, Any] = {}
+    reading: dict[str, Any] = Field(default_factory=dict)
 
 
 class _Versioned(BaseModel):
@@ -40,12 +37,14 @@ class _Versioned(BaseModel):
     offlens_baseline: int = Field(ge=1, strict=True)
 
 
-class Baseline(_Record):
+class Baseline(Record):
     offlens_baseline: int = FORMAT
     options: Options = Options()
-    tolerances: dict[str, float | str] = {}  # A measure or "all" -> a number, or a percentage.
-    datasets: dict[str, dict[str, Value]] = {}
-    resolutions: dict[str, Resolution] = {}  # By dataset; the reference's is under "".
+    # A measure or "all" -> a number, or a percentage.
+    tolerances: dict[str, float | str] = Field(default_factory=dict)
+    datasets: dict[str, dict[str, Value]] = Field(default_factory=dict)
+    # By dataset; the reference's is under "".
+    resolutions: dict[str, Resolution] = Field(default_factory=dict)
 
     @field_validator("tolerances")
     @classmethod
@@ -111,7 +110,7 @@ def check_tolerance(measure: str, tolerance: float | str) -> None:
         raise InputError(f"{measure!r} is not a measure; those are all, {', '.join(GUARDED)}")
     try:
         valid = 0 <= _allowance(tolerance, 1) < math.inf
-    except ValueError:
+    except (TypeError, ValueError):
         valid = False
     if not valid:
         raise InputError(f"the tolerance of {measure} must be like 0.05 or 2%, not {tolerance!r}")

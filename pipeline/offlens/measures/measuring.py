@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offlens._util.errors import InputError
-from offlens.data.dataset import Dataset, Ending
+from offlens.data.dataset import Dataset
 from offlens.data.spaces import DiscreteActions
 from offlens.data.stream import StreamedDataset, streamed
 from offlens.measures import _core
@@ -20,7 +20,7 @@ from offlens.measures.calibration import fit_resolution
 from offlens.measures.coverage import ENDED, Coverage, label_states
 from offlens.measures.record import Measures
 from offlens.measures.resolution import Resolution
-from offlens.measures.returns import ReturnRange, episode_returns, return_measures
+from offlens.measures.returns import ReturnRange, return_measures
 
 MAX_BINS = 1_000_000
 SATURATED = 0.9  # An unseen mass at which the count of pairs is little more than one of rows.
@@ -40,6 +40,10 @@ class Reference:
         source = streamed(dataset)
         return cls(source, fit_resolution(source, bins and int(bins)), bins)
 
+    def __repr__(self) -> str:
+        name, steps = self.dataset.name, self.dataset.steps
+        return f"<Reference {name!r}: {steps:,} steps; resolution: {self.resolution.describe()}>"
+
     @cached_property
     def coverage(self) -> Coverage:
         return Coverage.of(self.dataset, self.resolution)
@@ -54,13 +58,7 @@ def measure(
     discount: float = 1.0,
     bins: int | None = None,
 ) -> Measures:
-    """Measure a dataset.
-
-    TQ needs `min_return` and `max_return`, or Minari's reference scores. SACo needs a
-    `reference`; to measure several datasets against one, pass `Reference.fit(reference, bins)`.
-    Continuous values are counted at a resolution fitted to the reference, or else to the dataset;
-    `bins` sets a grid of that many edges per axis instead.
-    """
+    """The measures of a dataset that is already open. `offlens.measure` describes the options."""
     check_options(min_return=min_return, max_return=max_return, discount=discount, bins=bins)
     source = streamed(dataset)
     fitted = _fitted(source, reference, bins)
@@ -80,13 +78,13 @@ def measure_at(
     """Measure at a resolution that is already settled, and is the reference's if there is one."""
     scale = _return_range(given, [dataset, *([reference.dataset] if reference else [])], discount)
     with ThreadPoolExecutor(1) as aside:  # Counting leaves a core idle at times.
-        returns = aside.submit(lambda: return_measures(episode_returns(dataset, discount), scale))
+        returns = aside.submit(lambda: return_measures(dataset.whole_returns(discount), scale))
         if reference and reference.dataset is dataset:
             coverage = reference.coverage
         else:
             coverage = Coverage.of(dataset, resolution)
     values = {
-        "episodes": int(np.count_nonzero(dataset.endings != Ending.CUT)),
+        "episodes": int(np.count_nonzero(dataset.is_whole)),
         **returns.result(),
         **coverage.measures(reference.coverage if reference else None),
     }
@@ -133,13 +131,19 @@ def check_options(
             raise InputError(f"the range of returns must be finite, not {bound}")
 
 
+def checked_range(low: float | None, high: float | None) -> ReturnRange:
+    check_options(min_return=low, max_return=high)
+    if low is not None and high is not None and high <= low:
+        raise InputError(f"--max-return ({high:g}) must be above --min-return ({low:g})")
+    return ReturnRange(low, high)
+
+
 def layout(dataset: StreamedDataset) -> str:
     """What a dataset and its reference must have in common, in words."""
     shape = tuple(size for size in dataset.shape if size != 1) or (1,)
     space = dataset.action_space
-    if isinstance(space, DiscreteActions):
-        return f"observations shaped {shape} and discrete actions"
-    return f"observations shaped {shape} and continuous actions shaped ({space.size},)"
+    actions = "discrete actions" if isinstance(space, DiscreteActions) else space.describe()
+    return f"observations shaped {shape} and {actions}"
 
 
 def require_same_layout(dataset: StreamedDataset, reference: StreamedDataset) -> None:

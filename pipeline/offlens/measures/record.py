@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+_HEADLINES = "mean_return", "tq", "saco", "entropy"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Measures:
@@ -46,6 +48,12 @@ class Measures:
     notes: list[str]  # Why a measure is absent or should be read with care.
     coverage_curve: dict[str, list[float]]  # rows, and the pairs expected in that many.
     occupancy_curve: dict[str, list[float]]  # rank, and the share of steps of the pair there.
+
+    def __repr__(self) -> str:
+        shown = {name: getattr(self, name) for name in _HEADLINES}
+        figures = [f"{name}={value:.4g}" for name, value in shown.items() if value is not None]
+        head = f"{self.name!r}: {self.steps:,} steps, {self.episodes:,} whole episodes"
+        return "\n".join([f"<Measures {head}; {', '.join(figures)}>", *self.notes])
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values; `Measures(**values)` is the way back."""

@@ -1,4 +1,4 @@
-"""Episode returns, and their place in a range of returns (TQ)."""
+"""The spread of returns, and their place in a range of returns (TQ)."""
 
 import math
 from dataclasses import dataclass
@@ -7,26 +7,10 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from offlens.data.dataset import Dataset, Ending
-from offlens.data.stream import StreamedDataset
-
 Number = TypeVar("Number", bound=Any)
 
 _ALIKE = 1e-6  # Of the range of returns. Sums of the same float32 rewards may differ by rounding.
 _STRETCH = 3  # Less loses heavy tails; more only widens the intervals of mildly skewed returns.
-
-
-def episode_returns(dataset: Dataset | StreamedDataset, discount: float) -> NDArray[np.float64]:
-    """The returns of the whole episodes; none without rewards."""
-    if dataset.rewards is None:
-        return np.empty(0)
-    rewards = dataset.rewards.astype(np.float64, copy=False)
-    lengths = np.diff(dataset.episode_stops, prepend=0)
-    starts = dataset.episode_stops - lengths
-    if discount != 1:
-        times = np.arange(len(rewards)) - np.repeat(starts, lengths)
-        rewards = rewards * (discount ** np.arange(lengths.max()))[times]
-    return np.add.reduceat(rewards, starts)[dataset.endings != Ending.CUT]
 
 
 def on_tq_scale(returns: Number, low: Number, high: Number) -> Number:

@@ -10,9 +10,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from offlens._util.files import write_text
-from offlens.data.dataset import Dataset, Ending
+from offlens._util.keywords import spelled
+from offlens.data.dataset import Dataset
 from offlens.measures import Measures
-from offlens.measures.returns import episode_returns
 from offlens.report import page, profiles, summary, tables
 from offlens.report.binning import MIN_COUNT, binned
 from offlens.report.charts import datasets as charts
@@ -69,8 +69,10 @@ def write_dataset_report(
     ]
     if len(measures) > 1 and measures[0].saco is None:
         notes.append(
-            "Without --reference, each dataset's continuous values are counted in cells of its "
-            "own, so such counts and entropies cannot be compared."
+            spelled(
+                "Without --reference, each dataset's continuous values are counted in cells "
+                "of its own, so such counts and entropies cannot be compared."
+            )
         )
     write_text(path, page.render("Dataset report", subtitle, sections, _findings(records), notes))
 
@@ -142,9 +144,9 @@ def _episodes(named: dict[str, Dataset], measures: Sequence[Measures]) -> list[F
     returns, lengths = {}, {}
     for (name, dataset), found in zip(named.items(), measures, strict=True):
         if found.episodes:
-            lengths[name] = dataset.episode_lengths[dataset.endings != Ending.CUT]
+            lengths[name] = dataset.episode_lengths[dataset.is_whole]
         if found.mean_return is not None:
-            returns[name] = episode_returns(dataset, found.discount)
+            returns[name] = dataset.whole_returns(found.discount)
     shown: list[tuple[str, str, str, dict[str, NDArray[Any]]]] = [
         ("returns", "Returns of the whole episodes.", "Return", returns),
         ("lengths", "Lengths of the whole episodes.", "Steps", lengths),

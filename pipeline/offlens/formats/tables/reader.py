@@ -41,6 +41,25 @@ def read_tables(files: Sequence[Path], layout: str, options: ReadOptions) -> Rea
             frames.append(_steps(scan, roles, layout, budget))
         except InputError as error:
             raise InputError(f"{file.name}: {error}") if len(files) > 1 else error from None
+    return _joined(frames, files, roles, list(names), layout, options)
+
+
+def read_table(table: pl.LazyFrame, layout: str, options: ReadOptions) -> Reading:
+    """A table that is in no file."""
+    table = unnested(table)
+    names = table.collect_schema().names()
+    roles = assign_roles(names, options)
+    return _joined([_steps(table, roles, layout, Budget())], [], roles, names, layout, options)
+
+
+def _joined(
+    frames: Sequence[pl.DataFrame],
+    files: Sequence[Path],
+    roles: Roles,
+    names: Sequence[str],
+    layout: str,
+    options: ReadOptions,
+) -> Reading:
     frame = pl.concat([f for f in frames if f.height] or frames, how="vertical_relaxed")
     if frame.is_empty():
         raise InputError("the table has no rows")
