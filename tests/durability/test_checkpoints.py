@@ -7,6 +7,7 @@ from threading import Event, Thread
 import pytest
 
 from offlens import InputError
+from offlens._util import fingerprints
 from offlens._util.files import read_json
 from offlens.study import scratch
 from offlens.study.stages import train
@@ -61,7 +62,7 @@ def test_only_a_sound_checkpoint_of_the_same_work_is_used(
     elif change == "code":
         plan["code"][1] = "another"
     elif change == "library":
-        monkeypatch.setattr(scratch, "version", lambda name: "99")
+        monkeypatch.setattr(fingerprints, "version", lambda name: "99")
     elif change == "damage":
         broken_off.write_bytes(broken_off.read_bytes()[:-1])
     resumed = trained(plan)
@@ -85,7 +86,7 @@ def test_a_bad_interval_is_named(monkeypatch):
 def test_a_second_writer_waits_for_the_first(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     waiting, order = Event(), []
-    monkeypatch.setattr(scratch.workers, "note", lambda text: waiting.set())
+    monkeypatch.setattr(scratch, "note", lambda text: waiting.set())
 
     def second():
         with scratch.only_writer(Path("report")):

@@ -18,10 +18,14 @@ _BOOKKEEPING = (
     "_util.errors",
     "_util.files",
     "_util.claims",
+    "_util.progress",
+    "_util.startup",
     "_util.workers",
+    "envs.sending",
     "training.checkpoints",
     "learning.backend.compile_cache",
     "study.ownership",
+    "study.plans",
     "study.scratch",
 )
 

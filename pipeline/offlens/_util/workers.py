@@ -4,7 +4,10 @@ The calling process takes a share itself, so a single task needs no other proces
 dealt in a fixed order: results never depend on which process was quicker.
 """
 
+import ctypes
+import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -12,23 +15,31 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, wait
 from contextlib import contextmanager
-from importlib import import_module
+from functools import partial
+from importlib import import_module, invalidate_caches
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, TypeVar
 
 import loky
 import psutil
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from loky.backend.reduction import dumps
 
+from offlens._util import progress
 from offlens._util.errors import InputError, OfflensError
+from offlens._util.progress import advance as advance
+from offlens._util.progress import note as note
+from offlens._util.startup import importing
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_REPORT_SECONDS = 0.2
+# For types that need more than their own state in a worker. Each is like a __reduce__.
+reducers: dict[type, Callable[[Any], Any]] = {}
 
-_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
+# Not polars, whose import starts threads.
+_IMPORTED_BEFORE_FORK = ("torch", "gymnasium", "pydantic.main")
 
 
 def worker_count() -> int:
@@ -38,41 +49,17 @@ def worker_count() -> int:
     return int(text)
 
 
-class _Reporter:
-    """Carries progress and notes from a task, wherever it runs, to the terminal."""
-
-    def __init__(self) -> None:
-        self.send: Callable[[int | str], None] = self.show
-        self._unsent, self._sent_at = 0, 0.0
-
-    @staticmethod
-    def show(message: int | str) -> None:
-        if isinstance(message, str):
-            _console.print(message)
-
-    def advance(self, amount: int, now: bool = False) -> None:
-        self._unsent += amount
-        if now or time.monotonic() > self._sent_at + _REPORT_SECONDS:
-            amount, self._unsent, self._sent_at = self._unsent, 0, time.monotonic()
-            self.send(amount)
-
-    def note(self, text: str) -> None:
-        self.send(text)
-
-
-_reporter = _Reporter()
-advance, note = _reporter.advance, _reporter.note
-
-
 class _Pool:
-    def __init__(self, size: int, preload: str) -> None:
+    def __init__(self, size: int, preload: str, forked: bool = False) -> None:
+        context = multiprocessing.get_context("fork") if forked else loky.backend.get_context()
         self.size = size
-        self.messages = loky.backend.get_context().SimpleQueue()
+        self.messages = context.SimpleQueue()
         self.executor = loky.ProcessPoolExecutor(
             size,
+            context=context,
             initializer=_start_worker,
-            initargs=(self.messages, os.getpid(), preload),
-            env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"},
+            initargs=(self.messages, os.getpid(), preload, forked),
+            env=_ONE_THREAD,
         )
         with _interrupts_held():
             self.executor.submit(int)  # The first submission starts the processes.
@@ -94,13 +81,21 @@ def _interrupts_held() -> Iterator[None]:
 _pool: _Pool | None = None
 
 
-def _start_worker(messages: Any, parent_id: int, preload: str) -> None:
+def _start_worker(messages: Any, parent_id: int, preload: str, forked: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C for everyone.
     exit_with(parent_id)
     # loky would take a loaded dataset for a leak, and restart the process after each task.
     loky.process_executor._MAX_MEMORY_LEAK_SIZE = float("inf")
-    _reporter.send = messages.put
-    import_module(preload)
+    progress.reporter.send = messages.put
+    if forked:
+        os.environ.update(_ONE_THREAD)
+        torch = import_module("torch")
+        torch.set_num_threads(1)
+        # Or a user's code that draws from these would get the same numbers in every worker.
+        torch.default_generator.seed()
+        import_module("numpy.random").seed()
+    with importing():
+        import_module(preload)
 
 
 def exit_with(process_id: int) -> None:
@@ -116,6 +111,29 @@ def exit_with(process_id: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def fork_workers(preload: str = __name__) -> None:
+    """Import PyTorch once for all processes, where that is safe. For the start of a command.
+
+    A fork copies no thread but its own, so another's locks would stay held for good. And only
+    Linux's system libraries allow one at all.
+    """
+    global _pool
+    size = worker_count() - 1
+    if not size or _pool or sys.platform != "linux" or "numpy" in sys.modules:
+        return
+    with importing():
+        blas = ctypes.CDLL(import_module("numpy._core._multiarray_umath").__file__)
+        if not hasattr(blas, "scipy_openblas_set_num_threads64_"):
+            return  # Not the OpenBLAS of NumPy's wheels, which ends its threads before a fork.
+        for name in _IMPORTED_BEFORE_FORK:
+            import_module(name)
+    threads = blas.scipy_openblas_get_num_threads64_()
+    if psutil.Process().num_threads() <= threads:
+        blas.scipy_openblas_set_num_threads64_(1)  # For the workers to inherit.
+        _pool = _Pool(size, preload, forked=True)
+        blas.scipy_openblas_set_num_threads64_(threads)
 
 
 def start_workers(preload: str = __name__) -> _Pool | None:
@@ -144,7 +162,18 @@ def run_here(function: Callable[..., Result], *arguments: Any) -> Future[Result]
 
 def run_elsewhere(function: Callable[..., Result], *arguments: Any) -> Future[Result]:
     pool = start_workers()
-    return pool.executor.submit(function, *arguments) if pool else run_here(function, *arguments)
+    if not pool:
+        return run_here(function, *arguments)
+    call = bytes(dumps(partial(function, *arguments), reducers))
+    return pool.executor.submit(_run_as_caller, Path.cwd(), list(sys.path), call)
+
+
+def _run_as_caller(folder: Path, import_path: list[str], call: bytes) -> Any:
+    """The caller may have changed both since the pool began, and unpickling imports by them."""
+    os.chdir(folder)
+    sys.path[:] = import_path
+    invalidate_caches()
+    return pickle.loads(call)()
 
 
 def split_evenly(items: Sequence[Task], parts: int) -> list[Sequence[Task]]:
@@ -165,7 +194,7 @@ def run_all(
         for share in range(1, shares):
             futures.append(run_elsewhere(_run_share, function, tasks[share::shares]))
         results[::shares] = _run_share(function, tasks[::shares])
-        while wait(futures, _REPORT_SECONDS).not_done:
+        while wait(futures, progress.REPORT_SECONDS).not_done:
             advance(0, now=True)
         advance(0, now=True)
         for share, future in enumerate(futures, 1):
@@ -182,36 +211,19 @@ def _run_share(function: Callable[[Task], Result], tasks: Sequence[Task]) -> lis
 @contextmanager
 def _watching(futures: list[Future[Any]], label: str, total: int) -> Iterator[None]:
     """Show progress, and stop everything as soon as any share fails."""
-    columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn(elapsed_when_finished=True)
-    bar = Progress(
-        TextColumn("{task.description}", markup=False),
-        *columns,
-        console=_console,
-        refresh_per_second=2,
-    )
-    line = bar.add_task(label, total=total)
 
-    def receive(message: int | str) -> None:
-        messages = [message]
+    def poll() -> Iterator[progress.Message]:
         while _pool and not _pool.messages.empty():
-            messages.append(_pool.messages.get())
-        for each in messages:
-            if isinstance(each, str):
-                _reporter.show(each)
-            else:
-                bar.advance(line, each)
+            yield _pool.messages.get()
         for future in futures:
             if future.done():
                 future.result()
 
-    _reporter.send = receive
     try:
-        with bar:
+        with progress.progress_bar(label, total, poll):
             yield
     except BaseException as error:
         stop_workers()
         if isinstance(error, BrokenExecutor):
             raise OfflensError(f"{label}: a worker process died; was memory short?") from error
         raise
-    finally:
-        _reporter.send = _reporter.show

@@ -1,11 +1,15 @@
 """The `offlens` command. Each subcommand is a module here with a function named `command`."""
 
+import atexit
+import gc
 import sys
+from contextlib import nullcontext, suppress
 from importlib import import_module
 
 import typer
 
 from offlens._util.errors import OfflensError
+from offlens._util.startup import importing
 
 COMMANDS = [
     "measure",
@@ -21,8 +25,12 @@ COMMANDS = [
     "stage",
 ]
 
+_PARALLEL = {"train", "evaluate", "improve"}  # These need PyTorch, and may need workers.
+
 
 def main() -> None:
+    # Python's last search for garbage would go through all of PyTorch, to free nothing that lasts.
+    atexit.register(gc.freeze)
     app = typer.Typer(
         help="What an offline RL dataset is like, and which algorithm suits it.",
         add_completion=False,
@@ -31,12 +39,28 @@ def main() -> None:
     )
     app.callback()(lambda: None)  # Keeps a lone command a subcommand.
     try:
-        # Importing only the command that was asked for keeps start-up short.
-        for name in [name for name in COMMANDS if [name] == sys.argv[1:2]] or COMMANDS:
-            app.command(name)(import_module(f"offlens.cli.{name}").command)
-        app(prog_name="offlens")
+        asked = next((name for name in COMMANDS if [name] == sys.argv[1:2]), None)
+        if asked in _PARALLEL and "--help" not in sys.argv:
+            _load_torch()
+        with importing():
+            # Importing only the command that was asked for keeps start-up short.
+            for name in [asked] if asked else COMMANDS:
+                app.command(name)(import_module(f"offlens.cli.{name}").command)
+        # An export is little else than imports.
+        with importing() if asked == "export" else nullcontext():
+            app(prog_name="offlens")
     except KeyboardInterrupt:
         sys.exit(130)
     except (OfflensError, OSError) as error:
         print(f"offlens: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+def _load_torch() -> None:
+    """Before the command's own imports, after which workers can no longer be forked."""
+    with suppress(ModuleNotFoundError), importing():  # The command names the missing extra.
+        from offlens._util import workers
+
+        workers.fork_workers()
+        if workers.worker_count() == 1:  # Otherwise the command first starts its workers.
+            import_module("torch")

@@ -7,11 +7,19 @@ from typing import Any
 import numpy as np
 
 from offlens.data.dataset import Ending
-from offlens.envs.making import Env, EnvSpec, blaming, make_env
+from offlens.envs.making import Env, EnvSpec, Registration, blaming, make_env, registrations
 from offlens.envs.recording import Array, Tape
 
 # Environments are slow to make, and a seeded reset leaves nothing of the episode before.
-_idle_envs: dict[str, list[Env]] = {}
+_idle_envs: dict[str, tuple[list[Registration], list[Env]]] = {}
+
+
+def _idle(spec: EnvSpec) -> list[Env]:
+    """Empty again once the id is registered anew, as when a notebook's cell runs twice."""
+    key, entries = spec.model_dump_json(), registrations(spec)
+    if key not in _idle_envs or list(map(id, _idle_envs[key][0])) != list(map(id, entries)):
+        _idle_envs[key] = entries, []
+    return _idle_envs[key][1]
 
 
 class Episode:
@@ -35,7 +43,7 @@ class Lanes:
 
     def __init__(self, spec: EnvSpec, draws: int = 0, tape: Tape | None = None) -> None:
         self._spec, self._draws, self._tape = spec, draws, tape
-        self._idle = _idle_envs.setdefault(spec.model_dump_json(), [])
+        self._idle = _idle(spec)
         if not self._idle:
             self._idle.append(make_env(spec))
         self.sample = self._idle[0]  # For its spaces.

@@ -14,9 +14,11 @@ from pydantic import Field, PositiveInt
 
 from offlens._util.errors import InputError, OfflensError
 from offlens._util.records import Record
+from offlens._util.startup import deferring
 from offlens.data.spaces import ActionSpace, ContinuousActions, DiscreteActions
 
 Env = gym.Env[Any, Any]
+Registration = gym.envs.registration.EnvSpec
 
 # For environments with no limit of their own, so that no episode can hang a stage.
 FALLBACK_TIME_LIMIT = 10_000
@@ -97,12 +99,22 @@ def action_space(spec: EnvSpec, env: Env) -> ActionSpace:
     raise InputError(f"{spec.id} has actions {space}; offlens needs Discrete or a bounded Box")
 
 
+def registrations(spec: EnvSpec) -> list[Registration]:
+    """What Gymnasium has under this id: every version, if it names none."""
+    with blaming(spec):
+        _register(spec)
+    return [own for key, own in gym.registry.items() if spec.id in (key, key.rpartition("-v")[0])]
+
+
 def _register(spec: EnvSpec) -> None:
+    # What is deferred serves only to draw, or to build levels of other kinds.
     if spec.id.startswith("MinAtar/") and "MinAtar/Breakout-v0" not in gym.registry:
-        from minatar.gym import register_envs
+        with deferring("seaborn", "matplotlib", "matplotlib.pyplot", "matplotlib.colors"):
+            from minatar.gym import register_envs
 
         register_envs()
-    elif spec.is_grid_world:
-        import minigrid  # noqa: F401
+    elif spec.is_grid_world and "minigrid" not in sys.modules:
+        with deferring("networkx"):
+            import minigrid  # noqa: F401
     elif ":" in spec.id and str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # `module:Name-v0` may name a file of the study.

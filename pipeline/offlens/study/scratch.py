@@ -8,9 +8,9 @@ from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
-from offlens._util import workers
 from offlens._util.files import remove_unfinished
 from offlens._util.layout import SCRATCH
+from offlens._util.progress import note
 from offlens.study.ownership import is_recorded, replacing
 
 _WORK = SCRATCH / "work"
@@ -24,7 +24,7 @@ def only_writer(output: Path) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        workers.note(f"waiting for another process that is making {output}")
+        note(f"waiting for another process that is making {output}")
         lock.acquire()
     try:
         remove_unfinished(output)
