@@ -22,7 +22,7 @@ import torch
 from scipy.stats import spearmanr
 
 from offlens._util.files import write_text
-from offlens.collection.config import SCHEMES
+from offlens.collection.schemes import SCHEMES
 from offlens.data.dataset import Ending
 from offlens.envs.catalogue import DEFAULT_DISCOUNT
 from offlens.evaluation.estimates import MAX_UNSUPPORTED, evaluate_on_data

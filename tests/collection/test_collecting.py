@@ -5,7 +5,8 @@ import pytest
 from offlens import OfflensError
 from offlens._util.layout import dataset_path
 from offlens.collection.collecting import beats, collect
-from offlens.collection.config import SCHEMES, Collection, OnlineConfig, SchemeConfig
+from offlens.collection.config import Collection, OnlineConfig, SchemeConfig
+from offlens.collection.schemes import SCHEMES
 from offlens.data.dataset import Ending
 from offlens.data.spaces import DiscreteActions
 from offlens.envs.catalogue import KNOWN_ENVIRONMENTS, named_environment

@@ -9,7 +9,7 @@ import pytest
 from offlens._util.layout import dataset_path
 from offlens._util.seeding import Purpose, first_episode_seed
 from offlens.collection.collecting import collect
-from offlens.collection.config import SCHEMES
+from offlens.collection.schemes import SCHEMES
 from offlens.envs.making import EnvSpec
 from offlens.formats.native.parquet import read_dataset
 from training_kit import RUN_SEED, OneStep, make_collection, seeds_behind

@@ -81,7 +81,7 @@ def test_a_new_environment_leaves_the_others_alone(plans):
     [
         ("report/charts/scores.py", {"report"}),
         ("report/templates/page.html", {"report"}),
-        ("measures/measuring.py", {"measure/cartpole", "report"}),
+        ("measures/measuring.py", {"measure/cartpole"}),
         ("formats/tables/reader.py", set()),
         ("study/params.py", set()),
         ("_util/workers.py", set()),

@@ -9,14 +9,15 @@ from offlens._util.errors import InputError
 from offlens._util.records import parse
 from offlens._util.seeding import derive_seed
 from offlens.algorithms import find_algorithm
+from offlens.api.data import as_dataset
 from offlens.data.dataset import Dataset
-from offlens.envs.catalogue import DEFAULT_DISCOUNT, named_environment
-from offlens.formats.load import load, source_files
+from offlens.envs.catalogue import named_environment
+from offlens.formats.load import source_files
 from offlens.learning.config import TrainingConfig
-from offlens.policies.matching import describe_env, in_env_terms, plain_encoding
 from offlens.policies.model import CARD, WEIGHTS, write_model
 from offlens.policies.policy import PathLike, Policy, best_policy
-from offlens.training.population import Job, TrainingSet, train_population
+from offlens.training.jobs import dataset_job
+from offlens.training.population import TrainingSet, train_population
 from offlens.training.resuming import checkpoints_beside
 from offlens.training.sweeps import sweep
 
@@ -43,24 +44,9 @@ def train(
     if resume and out is None:
         raise InputError("resume needs out, beside which the checkpoints lie")
     settings, schedule = sweep(algorithm, options or {}), parse(TrainingConfig, training)
-    dataset = data if isinstance(data, Dataset) else load(data)
-    encoding, entry = plain_encoding(dataset), None if env is None else named_environment(env)
-    if entry:
-        dataset = in_env_terms(dataset, entry.spec)
-        encoding, _ = describe_env(entry.spec, entry.encoding, entry.categories)
+    entry = None if env is None else named_environment(env)
+    job, dataset = dataset_job(as_dataset(data), entry, schedule, discount, algorithm, settings)
     find_algorithm(algorithm, dataset.action_space)
-    if discount is None:
-        discount = entry.discount if entry else DEFAULT_DISCOUNT
-    if not 0 <= discount <= 1:
-        raise InputError(f"discount is between 0 and 1, not {discount}")
-    job = Job(
-        algorithm=algorithm,
-        settings=tuple(settings),
-        training=schedule,
-        encoding=encoding,
-        discount=discount,
-        env=entry.spec if entry else None,
-    )
     with ExitStack() as stack:
         scratch = None
         if out is not None:

@@ -16,6 +16,7 @@ from offlens._util.layout import dataset_path
 from offlens._util.seeding import Purpose, first_episode_seed
 from offlens.collection.config import Collection
 from offlens.collection.online import evaluation_steps, learn_online
+from offlens.collection.schemes import Scheme
 from offlens.data.spaces import ActionSpace
 from offlens.envs.recording import Recording, join
 from offlens.envs.rollouts import Behaviour, episode_returns, record, uniform_behaviour, with_noise
@@ -45,21 +46,21 @@ class _Run:
     def space(self) -> ActionSpace:
         return self.last.space
 
-    def path(self, scheme: str) -> Path:
+    def path(self, scheme: Scheme) -> Path:
         return dataset_path(self.folder, self.number, scheme)
 
     def record(self, behaviour: Behaviour, purpose: Purpose) -> Recording:
         first_seed = first_episode_seed(self.seed, purpose)
         return record(self.plan.env, behaviour, first_seed, self.plan.steps, workers.advance)
 
-    def write(self, scheme: str, *parts: Recording) -> None:
+    def write(self, scheme: Scheme, *parts: Recording) -> None:
         env = self.plan.env
         libraries = ["offlens", "gymnasium", "numpy", "torch"]
         libraries += ["minigrid"] * env.is_grid_world + ["minatar"] * env.id.startswith("MinAtar/")
         origin = {
             "env_id": env.id,
             "env": env.model_dump(),
-            "scheme": scheme,
+            "scheme": scheme.value,
             "run": self.number,
             "seed": self.seed,
             "versions": {name: version(name) for name in libraries},
@@ -100,28 +101,28 @@ def _learn(
     for index, number in enumerate(numbers):
         best, last = learned.best.select([index]), learned.last.select([index])
         runs.append(_Run(plan, number, folder, best, last, learned.curves[index]))
-        runs[-1].write("replay", learned.recordings[index])
+        runs[-1].write(Scheme.REPLAY, learned.recordings[index])
     return runs
 
 
 def _record_pure(run: _Run) -> None:
     """The random and expert datasets, and their mixture."""
     steps = run.plan.steps
-    if run.path("mixed").exists():
+    if run.path(Scheme.MIXED).exists():
         return workers.advance(2 * steps)
     random = run.record(uniform_behaviour(run.space), Purpose.RANDOM)
     expert = run.record(behaviour_of(run.last), Purpose.EXPERT)
-    run.write("random", random)
-    run.write("expert", expert)
+    run.write(Scheme.RANDOM, random)
+    run.write(Scheme.EXPERT, expert)
     expert_steps = round(run.plan.schemes.expert_share * steps)
-    return run.write("mixed", random.first(steps - expert_steps), expert.first(expert_steps))
+    return run.write(Scheme.MIXED, random.first(steps - expert_steps), expert.first(expert_steps))
 
 
 def _record_noisy(run: _Run) -> None:
-    if run.path("noisy").exists():
+    if run.path(Scheme.NOISY).exists():
         return workers.advance(run.plan.steps)
     behaviour = with_noise(behaviour_of(run.last), run.space, run.plan.schemes.noise)
-    return run.write("noisy", run.record(behaviour, Purpose.NOISY))
+    return run.write(Scheme.NOISY, run.record(behaviour, Purpose.NOISY))
 
 
 def _check_agent(run: _Run) -> dict[str, Any]:

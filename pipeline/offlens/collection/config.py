@@ -29,9 +29,8 @@ class OnlineConfig(NetworkConfig):
 class SchemeConfig(Record):
     noise: Share = 0.2
     expert_share: float = Field(default=0.2, gt=0, lt=1)
-    check_episodes: int = Field(
-        default=50, ge=2
-    )  # Fresh episodes on which the agent must beat random.
+    # Fresh episodes on which the agent must beat random.
+    check_episodes: int = Field(default=50, ge=2)
 
 
 class Collection(Record):
@@ -49,6 +48,3 @@ class Collection(Record):
         if self.steps % self.online.copies:
             raise ValueError(f"steps must be a multiple of online.copies ({self.online.copies})")
         return self
-
-
-SCHEMES = ("random", "expert", "mixed", "noisy", "replay")

@@ -1,18 +1,18 @@
 """Train an environment's online agents, and record the five datasets of each."""
 
 from pathlib import Path
-from typing import Any
 
 from offlens._util import layout, workers
 from offlens._util.files import read_json, write_json
 from offlens._util.fingerprints import work_key
 from offlens.collection.collecting import collect
 from offlens.collection.config import Collection
+from offlens.study.plans import CollectPlan
 from offlens.study.scratch import produce
 from offlens.training.checkpoints import Scratch
 
 
-def run(plan: dict[str, Any]) -> None:
+def run(plan: CollectPlan) -> None:
     collection = Collection.model_validate(plan["collection"])
     name = collection.name
 

@@ -17,9 +17,10 @@ from offlens.evaluation.scores import describe_members, evaluate_in_env, mean_cu
 from offlens.formats.native.parquet import read_dataset
 from offlens.policies.model import CARD, WEIGHTS, read_model
 from offlens.study.ownership import replacing
+from offlens.study.plans import EvaluatePlan
 
 
-def run(plan: dict[str, Any]) -> None:
+def run(plan: EvaluatePlan) -> None:
     name, results, notes = plan["name"], [], []
     kept = layout.SCRATCH / "scores" / name
     whole = kept.with_suffix(".whole")
@@ -47,11 +48,11 @@ def run(plan: dict[str, Any]) -> None:
     write_json(whole, whole_key)
 
 
-def _own_dataset(plan: dict[str, Any]) -> Path:
+def _own_dataset(plan: EvaluatePlan) -> Path:
     return layout.DATA / plan["name"] / layout.OWN_DATASET
 
 
-def _score(folder: Path, plan: dict[str, Any]) -> dict[str, Any]:
+def _score(folder: Path, plan: EvaluatePlan) -> dict[str, Any]:
     model = read_model(folder)
     card = model.card
     label = f"{plan['name']}: scoring {card.algorithm}"

@@ -4,15 +4,16 @@ from typing import Any
 
 from offlens._util import layout
 from offlens._util.files import read_json, write_json
-from offlens._util.workers import note
+from offlens._util.progress import note
 from offlens.data.dataset import Dataset
 from offlens.formats.native.parquet import read_dataset
 from offlens.measures import Reference, measure
 from offlens.report.views import state_views
 from offlens.study.ownership import replacing
+from offlens.study.plans import MeasurePlan
 
 
-def run(plan: dict[str, Any]) -> None:
+def run(plan: MeasurePlan) -> None:
     result = _own_dataset(plan) if "own" in plan else _environment(plan)
     for line in result["notes"]:
         note(line)
@@ -20,7 +21,7 @@ def run(plan: dict[str, Any]) -> None:
         write_json(draft, result)
 
 
-def _environment(plan: dict[str, Any]) -> dict[str, Any]:
+def _environment(plan: MeasurePlan) -> dict[str, Any]:
     name, rows, notes = plan["name"], [], []
     agents = read_json(layout.DATA / name / layout.AGENTS)
     for agent in agents:
@@ -41,7 +42,7 @@ def _environment(plan: dict[str, Any]) -> dict[str, Any]:
     return {"datasets": rows, "online_curves": curves, "notes": notes}
 
 
-def _own_dataset(plan: dict[str, Any]) -> dict[str, Any]:
+def _own_dataset(plan: MeasurePlan) -> dict[str, Any]:
     name, own = plan["name"], plan["own"]
     dataset = read_dataset(layout.DATA / name / layout.OWN_DATASET)
     reference = None
@@ -53,7 +54,7 @@ def _own_dataset(plan: dict[str, Any]) -> dict[str, Any]:
     if own["reference"]:
         reference = read_dataset(layout.DATA / own["reference"] / layout.OWN_DATASET)
     if own["min_return"] is not None:
-        scale = {key: own[key] for key in ("min_return", "max_return")}
+        scale = {"min_return": own["min_return"], "max_return": own["max_return"]}
     measures = measure(dataset, reference, bins=plan["bins"], **scale).to_dict()
     notes = []
     if measures["tq"] is None:

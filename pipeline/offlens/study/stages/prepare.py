@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 from offlens._util import imports, layout, workers
 from offlens._util.errors import InputError, OfflensError
@@ -18,26 +17,40 @@ from offlens._util.layout import plan_path
 from offlens._util.records import parse, unknown
 from offlens._util.seeding import derive_seed
 from offlens.algorithms import algorithm_module, find_algorithm, misfit
-from offlens.collection.config import SCHEMES, Collection
+from offlens.collection.config import Collection
+from offlens.collection.schemes import SCHEMES
 from offlens.data.spaces import ActionSpace
-from offlens.envs.catalogue import DEFAULT_DISCOUNT, Environment, named_environment
+from offlens.envs.catalogue import Environment, named_environment
 from offlens.envs.making import EnvSpec
 from offlens.formats.load import load, source_files
 from offlens.formats.options import ReadOptions
 from offlens.learning.backend.devices import choose_device
 from offlens.learning.config import NetworkConfig, TrainingConfig
 from offlens.measures._core import SOURCE_FINGERPRINT
-from offlens.policies.matching import describe_env, in_env_terms, plain_encoding
+from offlens.policies.matching import describe_env
 from offlens.study.ownership import refuse_foreign_files, replacing
 from offlens.study.params import OwnDataset, Params, read_params
+from offlens.study.plans import (
+    CollectPlan,
+    EvaluatePlan,
+    IngestPlan,
+    MeasurePlan,
+    OwnScale,
+    Plan,
+    PlannedDataset,
+    ReportPlan,
+    TrainPlan,
+)
+from offlens.training.jobs import dataset_job
 from offlens.training.population import Job
 from offlens.training.sweeps import sweep
 
-Plans = Iterator[tuple[Path, dict[str, Any]]]
+Plans = Iterator[tuple[Path, Plan]]
 
 # Only `ingest` reads a foreign file or infers episodes.
 _READERS = ["formats.infer", "formats.load", "formats.options"]
 _NOT_OF_ONE_ALGORITHM = [*_READERS, "learning"]  # Each stage's own fingerprint covers learning/.
+_NOT_OF_THE_REPORT = [*_READERS, "measures.measuring"]  # It only reads what was measured.
 
 
 def run() -> None:
@@ -69,15 +82,15 @@ def make_plans(params: Params) -> Plans:
     for name, own in params.datasets.items():
         yield from _own_dataset_plans(params, name, own)
     templates = (imports.PACKAGE / "report" / "templates").iterdir()
-    yield (
-        plan_path("report"),
-        {
-            "names": [*params.environments, *params.datasets],
-            "parameters": params.model_dump(mode="json", exclude_unset=True),
-            "code": fingerprint("offlens.study.stages.report", without=_READERS, files=templates),
-            "core": SOURCE_FINGERPRINT,
-        },
+    report = ReportPlan(
+        names=[*params.environments, *params.datasets],
+        parameters=params.model_dump(mode="json", exclude_unset=True),
+        code=fingerprint(
+            "offlens.study.stages.report", without=_NOT_OF_THE_REPORT, files=templates
+        ),
+        core=SOURCE_FINGERPRINT,
     )
+    yield plan_path("report"), report
 
 
 def _environment_plans(params: Params, name: str, entry: Environment) -> Plans:
@@ -96,21 +109,19 @@ def _environment_plans(params: Params, name: str, entry: Environment) -> Plans:
         "online": online.model_dump(),
         "schemes": params.schemes.model_dump(),
     }
-    yield (
-        plan_path("collect", name),
-        {
-            "collection": parse(Collection, values, where).model_dump(mode="json"),
-            "code": _code("collect", entry.spec, online),
-        },
-    )
-    yield _measure_plan(params, name, {"runs": params.runs, "schemes": SCHEMES})
+    collection = parse(Collection, values, where).model_dump(mode="json")
+    code = _code("collect", entry.spec, online)
+    yield plan_path("collect", name), CollectPlan(collection=collection, code=code)
+    measuring = _measure_plan(params, name)
+    measuring["runs"], measuring["schemes"] = params.runs, SCHEMES
+    yield plan_path("measure", name), measuring
     sources = [
-        {
-            "name": scheme,
-            "run": run,
-            "run_seed": seed,
-            "path": layout.dataset_path(Path(name), run, scheme).as_posix(),
-        }
+        PlannedDataset(
+            name=scheme,
+            run=run,
+            run_seed=seed,
+            path=layout.dataset_path(Path(name), run, scheme).as_posix(),
+        )
         for run, seed in enumerate(run_seeds)
         for scheme in SCHEMES
     ]
@@ -135,37 +146,28 @@ def _own_dataset_plans(params: Params, name: str, own: OwnDataset) -> Plans:
             raise InputError(f"reference: {unknown('dataset', own.reference, [*params.datasets])}")
         _refuse_outputs(params, own.path)
         dataset = load(own.path, ReadOptions.from_json(own.read))
-        encoding = plain_encoding(dataset)
         if own.env is not None:
             entry = params.environments.get(own.env) or named_environment(own.env)
-            dataset = in_env_terms(dataset, entry.spec)
-            encoding, _ = describe_env(entry.spec, entry.encoding, entry.categories)
-    env = entry and entry.spec
-    yield (
-        plan_path("ingest", name),
-        {
-            "name": name,
-            "path": own.path,
-            "read": own.read,
-            "env": env and env.model_dump(),
-            "files": [file_hash(file) for file in source_files(own.path)],
-            "code": fingerprint("offlens.study.stages.ingest", *(env.modules if env else ())),
-        },
+        job, dataset = dataset_job(dataset, entry, training, own.discount)
+    ingesting = IngestPlan(
+        name=name,
+        path=own.path,
+        read=own.read,
+        env=job.env.model_dump() if job.env else None,
+        files=[file_hash(file) for file in source_files(own.path)],
+        code=fingerprint("offlens.study.stages.ingest", *(job.env.modules if job.env else ())),
     )
-    beside = own.env if own.env in params.environments else None
-    scale = own.model_dump(include={"reference", "min_return", "max_return"})
-    yield _measure_plan(params, name, {"own": scale | {"beside": beside}})
-    source = {
-        "name": name,
-        "run": 0,
-        "run_seed": derive_seed(params.seed),
-        "path": f"{name}/{layout.OWN_DATASET}",
-    }
-    discount = own.discount
-    if discount is None:
-        discount = entry.discount if entry else DEFAULT_DISCOUNT
-    job = Job(
-        algorithm="", settings=(), training=training, encoding=encoding, discount=discount, env=env
+    yield plan_path("ingest", name), ingesting
+    measuring = _measure_plan(params, name)
+    measuring["own"] = OwnScale(
+        reference=own.reference,
+        min_return=own.min_return,
+        max_return=own.max_return,
+        beside=own.env if own.env in params.environments else None,
+    )
+    yield plan_path("measure", name), measuring
+    source = PlannedDataset(
+        name=name, run=0, run_seed=derive_seed(params.seed), path=f"{name}/{layout.OWN_DATASET}"
     )
     yield from _training_plans(
         params, name, job, [source], dataset.action_space, dataset.rewards is not None
@@ -181,26 +183,23 @@ def _refuse_outputs(params: Params, path: str) -> None:
             raise InputError(f"{file} lies in {output}, which the study overwrites: move it")
 
 
-def _measure_plan(params: Params, name: str, what: dict[str, Any]) -> tuple[Path, dict[str, Any]]:
-    code = {
-        "code": fingerprint("offlens.study.stages.measure", without=_READERS),
-        "core": SOURCE_FINGERPRINT,
-    }
-    return plan_path("measure", name), {"name": name, "bins": params.measure.bins} | what | code
+def _measure_plan(params: Params, name: str) -> MeasurePlan:
+    code = fingerprint("offlens.study.stages.measure", without=_READERS)
+    return MeasurePlan(name=name, bins=params.measure.bins, code=code, core=SOURCE_FINGERPRINT)
 
 
 def _training_plans(
     params: Params,
     name: str,
     common: Job,
-    sources: list[dict[str, Any]],
+    sources: list[PlannedDataset],
     space: ActionSpace,
     has_rewards: bool,
 ) -> Plans:
-    algorithm_code = {}
+    stage_code, algorithm_code = _code("train", common.env, common.training), {}
     for key, options in params.algorithms.items():
         settings = sweep(key, params.options | (options or {}), f"algorithms.{key}")
-        plan: dict[str, Any] = {"name": name, "algorithm": key, "skipped": misfit(key, space)}
+        plan = TrainPlan(name=name, algorithm=key, skipped=misfit(key, space))
         if not plan["skipped"] and not has_rewards and find_algorithm(key, space).needs_rewards:
             plan["skipped"] = f"{key} needs rewards"
         algorithm_code[key] = fingerprint(
@@ -209,17 +208,15 @@ def _training_plans(
         if not plan["skipped"]:
             job = common.model_copy(update={"algorithm": key, "settings": tuple(settings)})
             plan["job"], plan["sources"] = job.model_dump(mode="json"), sources
-            plan["code"] = [_code("train", job.env, job.training), algorithm_code[key]]
+            plan["code"] = [stage_code, algorithm_code[key]]
         yield plan_path("train", name, key), plan
-    yield (
-        plan_path("evaluate", name),
-        {
-            "name": name,
-            "algorithms": algorithm_code,
-            "episodes": params.evaluate.episodes,
-            "code": _code("evaluate", common.env, common.training),
-        },
+    evaluating = EvaluatePlan(
+        name=name,
+        algorithms=algorithm_code,
+        episodes=params.evaluate.episodes,
+        code=_code("evaluate", common.env, common.training),
     )
+    yield plan_path("evaluate", name), evaluating
 
 
 def _code(stage: str, env: EnvSpec | None, settings: NetworkConfig) -> str:

@@ -12,6 +12,7 @@ from offlens.measures.returns import on_tq_scale
 from offlens.report.results import StudyResults
 from offlens.report.study import write_report
 from offlens.study.ownership import replacing
+from offlens.study.plans import ReportPlan
 
 _PROFILE = ("env", "run", "dataset", "entropy", "occupancy_curve", "coverage_curve", "view")
 _PERFORMANCE_OF = {
@@ -22,14 +23,14 @@ _PERFORMANCE_OF = {
 _LIBRARIES = ("offlens", "torch", "numpy", "gymnasium", "minigrid", "minatar", "polars", "dvc")
 
 
-def run(plan: dict[str, Any]) -> None:
+def run(plan: ReportPlan) -> None:
     results = gather(plan)
     with replacing(layout.REPORT) as draft:
         draft.mkdir()
         write_report(results, draft)
 
 
-def gather(plan: dict[str, Any]) -> StudyResults:
+def gather(plan: ReportPlan) -> StudyResults:
     datasets, scores, online, offline, notes = [], [], [], [], []
     hardware: set[str] = set()
     # By the plan's names: a removed environment or algorithm leaves its files behind.

@@ -1,19 +1,19 @@
 """Train one algorithm on all the datasets of an environment, as one population."""
 
 from pathlib import Path
-from typing import Any
 
 from offlens._util import layout, workers
 from offlens._util.files import write_text
 from offlens._util.fingerprints import work_key
 from offlens.policies.model import write_model
 from offlens.study.ownership import replacing
+from offlens.study.plans import TrainPlan
 from offlens.study.scratch import produce
 from offlens.training.checkpoints import Scratch
 from offlens.training.population import Job, TrainingSet, train_population
 
 
-def run(plan: dict[str, Any]) -> None:
+def run(plan: TrainPlan) -> None:
     name, algorithm = plan["name"], plan["algorithm"]
     folder = layout.MODELS / name / algorithm
     if plan["skipped"]:
