@@ -73,7 +73,8 @@ def test_deleting_an_emptied_lock_file_brings_everything_back(unbroken, finished
     (finished / "dvc.lock").write_bytes(b"")
     assert "dvc.lock' validation failed" in dvc(finished, "repro", status=255)
     (finished / "dvc.lock").unlink()
-    assert stages_run(dvc(finished, "repro")) == set()
+    # DVC keeps no run cache for an output that persists, as the report does.
+    assert stages_run(dvc(finished, "repro")) == {"report"}
     assert digests(finished) == digests(unbroken)
 
 
