@@ -1,5 +1,4 @@
 import os
-import shutil
 
 # Tests run side by side, one per core. Those about several workers ask for them.
 os.environ["OFFLENS_WORKERS"] = "1"
@@ -7,6 +6,3 @@ os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["DVC_NO_ANALYTICS"] = "1"
 # Byte-for-byte expectations hold on a CPU. tests/learning/test_gpu.py asks for the GPU itself.
 os.environ["OFFLENS_DEVICE"] = "cpu"
-# Triton reads this when it is first imported, which torch may do at any time.
-if shutil.which("nvidia-smi") is None:
-    os.environ["TRITON_INTERPRET"] = "1"

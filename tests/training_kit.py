@@ -1,11 +1,13 @@
 """Small datasets, environments and learners that the training tests share."""
 
+from unittest import mock
+
 import gymnasium as gym
 import numpy as np
 import torch
 
 from offlens import Dataset
-from offlens.algorithms import algorithm_keys, algorithm_module
+from offlens.algorithms import OwnCode, algorithm_keys, algorithm_module
 from offlens.collection.config import Collection, OnlineConfig, SchemeConfig
 from offlens.learning.config import TrainingConfig
 from offlens.policies.matching import describe_env, plain_encoding
@@ -35,7 +37,8 @@ def noise_dataset(kind="discrete", seed=0, steps=200, features=5):
     )
 
 
-def make_job(key, dataset, options=None, discount=0.9, **training):
+def make_job(key, dataset, options=None, discount=0.9, module=None, **training):
+    own = None if isinstance(key, str) else key
     training = {
         "hidden": (16, 16),
         "batch_size": 32,
@@ -44,7 +47,8 @@ def make_job(key, dataset, options=None, discount=0.9, **training):
         "updates": 100,
     } | training
     return Job(
-        algorithm=key,
+        algorithm=own.name if own else key,
+        own=OwnCode(own, module),
         settings=sweep(key, options or {}),
         training=TrainingConfig(**training),
         encoding=plain_encoding(dataset),
@@ -62,6 +66,11 @@ def make_learner(key, datasets, streams, options=None, device="cpu", **training)
         for setting, stream in zip(settings, streams, strict=True)
     ]
     return build_learner(job, torch.device(device), members, datasets)[0]
+
+
+def plain_updates():
+    """Inside, a learner's first update settles on vmap and autograd as they are."""
+    return mock.patch("offlens.learning.learner.accelerate", lambda update, *_: update)
 
 
 def make_collection(env, steps, discount=0.9, schemes=None, **online):

@@ -11,13 +11,19 @@ import torch
 
 from offlens.algorithms import algorithm_module
 from offlens.learning.algorithm import stack_options
+from offlens.learning.config import NetworkConfig
+from offlens.learning.modules import Mlp
 from offlens.learning.network import Network
 
 
+def linear(weight, bias):
+    module = Mlp(weight.shape[2], weight.shape[1], NetworkConfig(hidden=()))
+    return Network(module, {"head.weight": weight.requires_grad_(), "head.bias": bias})
+
+
 def table(*columns, target=None):
-    weight = torch.tensor([columns], dtype=torch.float32).mT.contiguous().requires_grad_()
-    network = Network([weight, torch.zeros(1, 1, weight.shape[1])])
-    network.passes = []
+    weight = torch.tensor([columns], dtype=torch.float32).mT.contiguous()
+    network = linear(weight, torch.zeros(1, weight.shape[1]))
     if target:
         network.target = table(*target)
     return network
@@ -98,7 +104,9 @@ def test_qrdqn_gradient(conservative):
     # Level 1/4, at 2, is 0.5 above one target and 2 below the other; 3/4 is 1.5 above, 1 below.
     low, high = (0.75 * 0.5 - 0.25) / 2, (0.25 - 0.75) / 2
     push = 0 if conservative is None else 0.25  # Equal means: half the softmax, over two quantiles.
-    assert network.head.weight.grad[0, :, 0].tolist() == near([push, low - push, push, high - push])
+    assert network.tensors["head.weight"].grad[0, :, 0].tolist() == near(
+        [push, low - push, push, high - push]
+    )
 
 
 def test_bcq_leaves_unlikely_actions_out_of_the_target():
@@ -159,7 +167,7 @@ def test_td3_bc_moves_its_policy_every_second_update():
 
 
 def sac_loss(key, options=None):
-    temperature = Network([torch.zeros(1, 1, 1), torch.full((1, 1, 1), log(0.2))])
+    temperature = linear(torch.zeros(1, 1, 1), torch.full((1, 1), log(0.2)))
     networks = twins() | {"policy": table([0, 0], [0, 0]), "temperature": temperature}
     draws = {"next": [0.0], "own": [1.0], "uniform": [0.25], "sampled": [0.0]}
     return loss(key, networks, options, action=0.5, draws=draws).item()

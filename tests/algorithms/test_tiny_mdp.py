@@ -30,6 +30,7 @@ def fit(key, dataset=None, updates=600, **options):
         options=options,
         evaluations=1,
         precision="float32",
+        schedule="cosine",  # Or the last batches would leave their noise in the values.
         **training,
     )
 

@@ -6,7 +6,6 @@ import offlens
 from logs import table
 from measured import cloud
 from offlens import InputError
-from offlens.api.export import export
 
 SMALL = {"hidden": [8], "updates": 40, "evaluations": 4}
 
@@ -68,7 +67,7 @@ def test_export_replaces_a_file_only_by_force_and_a_model_never(cartpole, tmp_pa
     policy, out = offlens.load_policy(cartpole), tmp_path / "policy.onnx"
     out.write_text("mine")
     with pytest.raises(InputError, match=r"pass force=True$"):
-        export(policy, out)
+        policy.export(out)
     with pytest.raises(InputError, match="would replace"):
-        export(policy, cartpole / "model.json", force=True)
-    assert export(policy, str(out), force=True) == "float32" and out.read_bytes() != b"mine"
+        policy.export(cartpole / "model.json", force=True)
+    assert policy.export(str(out), force=True) == "float32" and out.read_bytes() != b"mine"

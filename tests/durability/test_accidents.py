@@ -24,7 +24,8 @@ def complaint(study, *command, **variables):
         output = process.communicate(timeout=300)[0]
     assert process.returncode == 2, output
     wait_until(lambda: not survivors(process), seconds=20)
-    [line] = [line for line in output.splitlines() if "━" not in line and "%" not in line]
+    device, line = [line for line in output.splitlines() if "━" not in line and "%" not in line]
+    assert "training on" in device
     return line
 
 

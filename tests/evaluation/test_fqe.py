@@ -10,15 +10,19 @@ import torch
 import offlens
 from measured import offlens_command  # noqa: F401
 from offlens import Dataset
+from offlens.algorithms import find_algorithm
 from offlens.data.spaces import ContinuousActions, DiscreteActions
 from offlens.evaluation.fqe import log
 from offlens.evaluation.fqe.corrections import Corrector
 from offlens.evaluation.fqe.estimator import FQE
 from offlens.formats.native.parquet import write_dataset
 from offlens.learning.algorithm import BaseOptions
+from offlens.learning.architecture import Architecture
+from offlens.learning.config import NetworkConfig
 from offlens.policies.matching import plain_encoding
 from offlens.policies.stack import Policies
 from offlens.training import population as offline
+from offlens.training.checkpoints import Scratch
 from training_kit import make_job, noise_dataset
 
 DISCOUNT = 0.9
@@ -66,11 +70,12 @@ def linear_policy(dataset, weight, bias=0.0, space=None):
     tensors = {
         "shift": torch.zeros(1, 1, weight.shape[2]),
         "scale": torch.ones(1, 1, weight.shape[2]),
-        "policy.0": weight,
-        "policy.1": torch.full((1, 1, weight.shape[1]), bias),
+        "policy.head.weight": weight,
+        "policy.head.bias": torch.full((1, weight.shape[1]), bias),
     }
     space = space or dataset.action_space
-    return Policies("bc", [BaseOptions()], plain_encoding(dataset), space, tensors)
+    form = find_algorithm("bc", space), NetworkConfig(hidden=()), plain_encoding(dataset), space
+    return Policies(Architecture(*form), [BaseOptions()], tensors)
 
 
 def table_policy(dataset, chances, values=(0, 1)):
@@ -156,7 +161,7 @@ def test_training_without_an_environment_keeps_the_best_checkpoint(tmp_path, mon
     dataset = mdp_log(episodes=300)
     # So high a rate makes the policy wander, and its last checkpoint is then not its best.
     job = make_job("dqn", dataset, {"learning_rate": 0.3}, updates=60, evaluations=4, seeds=4)
-    sources = [offline.Source("log", 0, 0, dataset)]
+    sources = [offline.TrainingSet("log", 0, 0, dataset)]
     model = offline.train_population(job, sources, "")
     assert (model.card.selected_by, model.card.checkpoints) == ("fitted_q", (15, 30, 45, 60))
     again = judge(dataset, 60).estimate([model.best.select([place]) for place in range(4)])
@@ -176,8 +181,8 @@ def test_training_without_an_environment_keeps_the_best_checkpoint(tmp_path, mon
 
     monkeypatch.setattr(offline.Learner, "advance", stop_once)
     with pytest.raises(InterruptedError):
-        offline.train_population(job, sources, "", tmp_path)
-    assert offline.train_population(job, sources, "", tmp_path).card == model.card
+        offline.train_population(job, sources, "", Scratch(tmp_path))
+    assert offline.train_population(job, sources, "", Scratch(tmp_path)).card == model.card
     assert calls[:4] == [0, 15, 30, 30]
 
 

@@ -2,14 +2,14 @@
 
 import pytest
 import torch
+from kernel_kit import SHAPES, assert_matches_plain_pytorch
+from offlens.learning.layers import Kernels
 
 import offlens
-from kernel_kit import SHAPES, assert_matches_plain_pytorch
 from offlens._util.layout import dataset_path
 from offlens.collection.collecting import collect
 from offlens.collection.config import Collection, OnlineConfig, SchemeConfig
 from offlens.envs.catalogue import named_environment
-from offlens.learning.layers import Kernels
 from offlens.policies.matching import describe_env
 from training_kit import VARIANTS, make_learner, noise_dataset
 

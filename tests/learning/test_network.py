@@ -1,75 +1,223 @@
-"""The hand-written backward pass and Adam, held to plain PyTorch."""
+"""A stacked, recorded population, held to one plain module per member under torch.optim."""
 
-import numpy as np
+import copy
+from dataclasses import replace
+
 import pytest
 import torch
+from torch import nn
 
-from kernel_kit import SHAPES, assert_matches_plain_pytorch
-from offlens import Dataset
-from offlens.learning.backend.devices import fast_products
-from offlens.learning.batches import discounted_returns
-from offlens.learning.features import Encoding, rescale
-from offlens.learning.layers import Kernels
-from training_kit import make_learner
+from offlens import InputError
+from offlens.algorithms import bc
+from offlens.learning.batches import Batch
+from offlens.learning.config import NetworkOptions
+from offlens.learning.modules import KeyedDropout
+from offlens.learning.network import NetworkSpec
+from offlens.learning.random import RandomStreams
+from training_kit import make_learner, noise_dataset
 
-
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-@pytest.mark.parametrize(("sizes", "batch"), SHAPES)
-def test_kernels(sizes, batch, dtype):
-    assert_matches_plain_pytorch(Kernels(), sizes, batch, dtype, "cpu")
+RATES, SEEDS, UPDATES = [1e-3, 3e-3, 1e-2], [4, 5, 6], 12
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_kernels_with_fast_products(dtype):
-    with fast_products(10**9):
-        assert_matches_plain_pytorch(Kernels(), (130, 150, 140, 3), 200, dtype, "cpu")
+class Odd(nn.Module):
+    """A shared layer, a frozen one, running statistics and a parameter of its own."""
+
+    def __init__(self, inputs, outputs):
+        super().__init__()
+        shared, frozen = nn.Linear(8, 8), nn.Linear(inputs, 8).requires_grad_(False)
+        layers = frozen, nn.BatchNorm1d(8), shared, nn.Tanh(), shared, nn.Linear(8, outputs)
+        self.layers, self.gain = nn.Sequential(*layers), nn.Parameter(torch.tensor(0.5))
+
+    def forward(self, inputs):
+        return self.gain * self.layers(inputs)
 
 
-@pytest.mark.parametrize("size", [8, 64, 300])
-def test_fast_products_keep_every_bit_of_float32(size):
-    fine = torch.rand(3, size, size, generator=torch.Generator().manual_seed(0))
-    identity, before = torch.eye(size).repeat(3, 1, 1), torch.backends.mkldnn.matmul.fp32_precision
-    with fast_products(10**9):
-        assert torch.equal(torch.bmm(fine, identity), fine)
-        assert torch.equal(torch.baddbmm(torch.zeros(1), identity, fine.mT), fine.mT)
-    assert torch.backends.mkldnn.matmul.fp32_precision == before
+def regression(network, observations, actions):
+    return {"error": (network(observations) - actions).square().mean((-1, -2))}
 
 
-def test_discounted_returns_stop_at_each_episode_end():
-    rng = np.random.default_rng(0)
-    rewards, ends = rng.normal(size=300), rng.random(300) < 0.05
-    dataset = Dataset.from_arrays(rng.random((300, 1)), np.arange(300) % 2, rewards, terminals=ends)
-    expected, later = [], 0
-    for reward, end in zip(rewards[::-1], ends[::-1], strict=True):
-        later = reward + 0.9 * later * (not end)
-        expected.append(later)
-    np.testing.assert_allclose(discounted_returns(dataset, 0.9), expected[::-1])
+def with_gradient_penalty(network, observations, actions):
+    inputs = observations.clone().requires_grad_()
+    [slopes] = torch.autograd.grad(network(inputs).sum(), inputs, create_graph=True)
+    return regression(network, observations, actions) | {"penalty": slopes.square().mean((-1, -2))}
 
 
-def encode(kind, observations, **options):
-    encoding = Encoding(kind=kind, shape=observations.shape[1:], **options)
-    features = encoding.features(torch.from_numpy(observations))
-    return rescale(features, *encoding.fit(observations)).numpy()
-
-
-def test_the_encodings_of_the_study():
-    cells = np.array([[[[0, 0, 0, 0], [1, 0, 1, 0], [0, 0, 0, 1]]]], bool)
-    np.testing.assert_allclose(encode("top_channel", cells), [[-0.5, 0.25, 0.5]])
-    view = np.array([[[[2, 5, 0], [9, 0, 1]]]], np.uint8)
-    np.testing.assert_allclose(encode("grid_ids", view), [[0.2, 0.5, 0.9, 0]], rtol=1e-6)
-    assert encode("grid_objects", view, categories=(2, 8, 9)).tolist() == [[1, 0, 0, 0, 0, 1]]
-
-
-def test_standardising_keeps_small_differences_of_huge_features():
-    observations = np.array([[1e9, 0.1, 7.1], [1e9 + 2, 0.3, 7.1]])
-    np.testing.assert_allclose(
-        encode("standardised", observations), [[-1, -1, 0], [1, 1, 0]], atol=1e-6
+def learner_for(terms=regression, spec=None, options=None, members=3, **training):
+    algorithm = replace(
+        bc.CONTINUOUS,
+        networks=lambda inputs, size, _: {"policy": NetworkSpec(inputs, size, **spec or {})},
+        loss=lambda networks, batch, _: terms(
+            networks["policy"], batch.observations, batch.actions
+        ),
     )
+    data, options = (
+        noise_dataset("continuous"),
+        {"learning_rate": RATES[:members]} | (options or {}),
+    )
+    training = {"updates": UPDATES} | training
+    return make_learner(algorithm, [data] * members, SEEDS[:members], options, **training)
 
 
-def test_continuous_observations_or_actions_train_in_float32_by_default():
-    pixels = np.zeros((4, 2), np.uint8)
-    for observations, actions in (pixels + 0.5, [0, 1, 0, 1]), (pixels, [0.1, 0.2, 0.3, 0.4]):
-        dataset = Dataset.from_arrays(observations, actions, horizon=4)
-        learner = make_learner("bc", [dataset], [0], precision="auto")
-        assert learner.networks["policy"].dtype == torch.float32
+def plain_module(network, index):
+    module = copy.deepcopy(network.module).train()
+    module.load_state_dict(
+        {name: own[index] for name, own in network.tensors.items()}, strict=False
+    )
+    return module
+
+
+def batches(learner, members):
+    random = RandomStreams(SEEDS[:members], torch.device("cpu"))
+    for update in range(UPDATES):
+        random.seek(update)
+        yield Batch(learner.transitions, learner.config.batch_size, random, 0)
+
+
+@pytest.mark.parametrize("members", [1, 3])
+@pytest.mark.parametrize(
+    ("terms", "training"),
+    [
+        (regression, {}),
+        (regression, {"hidden": ()}),
+        (regression, {"hidden": (130, 150), "batch_size": 200, "activation": "selu"}),
+        (regression, {"layer_norm": True, "activation": "gelu"}),
+        (regression, {"schedule": "cosine", "weight_decay": 0.5, "max_gradient_norm": 0.7}),
+        (regression, {"module": Odd}),
+        (with_gradient_penalty, {"activation": "selu"}),
+        (with_gradient_penalty, {"activation": "tanh", "layer_norm": True}),
+    ],
+)
+def test_each_member_learns_as_a_plain_module_does(terms, training, members, capsys):
+    learner = learner_for(terms, members=members, **training)
+    network, config = learner.networks["policy"], learner.config
+    modules = [plain_module(network, member) for member in range(members)]
+    before = learner.weights()
+    learner.advance(UPDATES)
+    assert capsys.readouterr().err == ""
+    for member, module in enumerate(modules):
+        adam = torch.optim.AdamW(
+            module.parameters(), RATES[member], weight_decay=config.weight_decay
+        )
+        cosine = torch.optim.lr_scheduler.CosineAnnealingLR(adam, UPDATES)
+        for batch in batches(learner, members):
+            adam.zero_grad()
+            sum(
+                terms(module, batch.observations[member], batch.actions[member]).values()
+            ).backward()
+            nn.utils.clip_grad_norm_(module.parameters(), config.max_gradient_norm or 1e30)
+            adam.step()
+            if config.schedule == "cosine":
+                cosine.step()
+        for name, found in network.tensors.items():
+            expected = module.state_dict()[name].double()
+            change = expected - before[f"policy.{name}"][member]
+            assert (found[member] - expected).norm() <= 2e-3 * change.norm(), name
+
+
+def test_bfloat16_gradients_point_where_float32s_do():
+    exact, rough = (learner_for(precision=own) for own in ("float32", "bfloat16"))
+    before = exact.weights()
+    for learner in (exact, rough):
+        learner.advance(UPDATES)
+    for name, expected in exact.weights().items():
+        assert (rough.weights()[name] - expected).norm() <= 0.2 * (expected - before[name]).norm()
+    network = rough.networks["policy"]
+    for name, working in network.working.items():
+        assert working.dtype == (torch.float32 if name.startswith("head") else torch.bfloat16)
+        assert torch.equal(working, network.tensors[name].to(working.dtype))
+
+
+@pytest.mark.parametrize("members", [1, 3])
+def test_an_ensemble_holds_independent_copies(members):
+    def each(network, observations, actions):
+        return (network(observations) - actions[:, None]).square().mean((2, 3)).sum(1)
+
+    learner = learner_for(each, {"ensemble": 7, "target": "soft"}, members=members)
+    network = learner.networks["policy"]
+    module = plain_module(network, (members - 1, 5))
+    learner.advance(UPDATES)
+    adam = torch.optim.Adam(module.parameters(), RATES[members - 1])
+    for batch in batches(learner, members):
+        adam.zero_grad()
+        regression(module, batch.observations[-1], batch.actions[-1])["error"].backward()
+        adam.step()
+    outputs = network(batch.observations)
+    assert outputs.shape == network.target(batch.observations).shape == (members, 7, 32, 2)
+    torch.testing.assert_close(outputs[-1, 5], module(batch.observations[-1]), atol=1e-3, rtol=0)
+    assert outputs.std(1).min() > 0.01
+
+
+def test_a_users_options_outrank_the_algorithms_which_outrank_the_populations():
+    spec = {"defaults": NetworkOptions(layer_norm=True, activation="tanh", learning_rate=1)}
+    options = {"networks": {"policy": {"activation": "silu", "hidden": [5], "learning_rate": 0.25}}}
+    learner = learner_for(spec=spec, options=options, dropout=0.5)
+    network, before = learner.networks["policy"], learner.weights()
+    assert list(map(type, network.module.body)) == [nn.Linear, nn.LayerNorm, nn.SiLU, KeyedDropout]
+    learner.advance(1)
+    change = learner.weights()["policy.head.weight"] - before["policy.head.weight"]
+    assert change.shape == (3, 2, 5)
+    assert change.abs().amax((1, 2)).tolist() == pytest.approx([0.25] * 3)
+    with pytest.raises(InputError, match=r"networks\.polcy: unknown network; did you mean policy"):
+        learner_for(options={"networks": {"polcy": {"dropout": 0.1}}})
+
+
+def test_dropout_is_each_members_own_and_only_for_learning():
+    def factory(inputs, outputs):
+        module = nn.Sequential(nn.Linear(inputs, 400), nn.Dropout(0.25), nn.Linear(400, outputs))
+        nn.init.zeros_(module[0].weight)
+        nn.init.ones_(module[0].bias)
+        module[2].register_forward_hook(lambda _, inputs, __: inputs[0][:, :outputs])
+        return module
+
+    def masks(members):
+        network = learner_for(module=factory, members=members).networks["policy"]
+        inputs = torch.zeros(members, 5000, 5)
+        assert (network.frozen(inputs) == 1).all()
+        with torch.no_grad():
+            assert (network(inputs) == 1).all()
+        return network(inputs).detach(), network(inputs).detach()
+
+    (first, second), (alone, _) = masks(3), masks(1)
+    assert first.unique().tolist() == pytest.approx([0, 4 / 3])
+    assert first.mean(1).flatten().tolist() == pytest.approx([1] * 6, abs=0.04)
+    assert torch.equal(first[:1], alone)
+    others = torch.stack([first[0, :, 0], first[1, :, 0], second[0, :, 0]])
+    assert (torch.corrcoef(others) - torch.eye(3)).abs().max() < 0.06
+
+
+def test_dropout_drops_a_rows_units_independently():
+    layer, kept = KeyedDropout(0.5), []
+    for key in range(2000):
+        layer.key.fill_(key)
+        kept.append(layer.train()(torch.ones(2, 3)).flatten())
+    assert (torch.corrcoef(torch.stack(kept).T) - torch.eye(6)).abs().max() < 0.09
+
+
+class Forgetful(nn.Module):
+    def __init__(self, inputs, outputs):
+        super().__init__()
+        self.first, self.unregistered = nn.Linear(inputs, 4), [nn.Linear(4, outputs)]
+
+    def forward(self, inputs):
+        return self.unregistered[0](self.first(inputs))
+
+
+STRAY = torch.ones(1, requires_grad=True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"module": Forgetful}, "belongs to none of the algorithm's networks"),
+        ({"terms": lambda *own: STRAY * regression(*own)["error"]}, r"parameter shaped \[1\]"),
+        ({"terms": lambda *own: regression(*own)["error"].detach()}, "no gradient of the loss"),
+        ({"terms": lambda *own: regression(*own)["error"].mean()}, "one value per member"),
+        ({"module": lambda inputs, _: nn.Linear(inputs, 1)}, r"must map \[3, 5\] to \[3, 2\]"),
+        ({"module": lambda _, outputs: nn.Linear(9, outputs)}, "Linear fails as network policy"),
+        ({"module": lambda *_: "mlp"}, "must give an nn.Module"),
+        ({"encoder": "conv"}, "needs observations that are grids or frames"),
+    ],
+)
+def test_a_mistake_that_would_train_the_wrong_thing_is_refused(arguments, message):
+    with pytest.raises(InputError, match=message):
+        learner_for(**arguments).advance(1)

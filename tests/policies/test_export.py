@@ -11,7 +11,7 @@ import offlens
 from measured import offlens_command  # noqa: F401
 from offlens import Dataset
 from offlens.learning.features import Encoding
-from offlens.policies.onnx import export_policy, needed_input_type
+from offlens.policies.onnx import needed_input_type
 from offlens.policies.policy import Policy
 from offlens.training.population import TrainingSet, train_population
 from training_kit import VARIANTS, make_job, noise_dataset
@@ -28,7 +28,7 @@ def run(path, observations):
 
 
 def assert_agrees(policy, path, observations):
-    export_policy(policy, path, needed_input_type(policy))
+    policy.export(path, force=True)
     assert len(np.unique(policy.act(observations))) > 1, "a constant policy would prove little"
     for batch in (observations, observations[:1]):
         actions, *chances = run(path, batch)
@@ -82,7 +82,7 @@ def test_own_actions_from_features_near_a_billion(actions, tmp_path):
     observations = noise + np.array([1e9, 0])
     dataset = Dataset.from_arrays(observations, actions(noise[:, 0]), horizon=10)
     policy = offlens.train(dataset, "bc", **SMALL)
-    assert needed_input_type(policy) == "float64"
+    assert needed_input_type(policy.stack) == "float64"
     assert_agrees(policy, tmp_path / "p.onnx", observations)
 
 
@@ -96,12 +96,12 @@ def test_the_command_picks_a_policy_and_keeps_files_safe(offlens_command, tmp_pa
     facts = onnxruntime.InferenceSession("p.onnx").get_modelmeta().custom_metadata_map
     assert json.loads(facts["action_space"]) == {"values": [0, 1, 2]}
     written = (tmp_path / "p.onnx").read_bytes()
-    assert b"exporting.py" not in written
+    assert b".py" not in written
 
     for arguments, cause in [
         (["model", "p.onnx"], "already exists"),
         (["model", "model", "--force"], "is a folder"),
-        (["model", "model/model.json", "--force"], "part of the model"),
+        (["model", "model/model.json", "--force"], "which is being read"),
         (["model", "q.onnx", "--seed", 5], "no policy with seed 5"),
         ([".", "q.onnx"], "not an offlens model"),
     ]:

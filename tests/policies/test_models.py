@@ -16,11 +16,10 @@ def model(tmp_path):
     return shutil.copytree(FIXTURES / "model-v1", tmp_path / "model")
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_a_model_of_every_version_acts_as_it_was_taught(version):
-    """The fixtures cloned "take action 1 where the first value is positive"."""
+def test_a_released_model_acts_as_it_was_taught():
+    """The fixture cloned "take action 1 where the first value is positive"."""
     observations = np.array([[1, 1], [-1, 1], [1, -1], [-1, -1]], np.float32)
-    policy = offlens.load_policy(FIXTURES / f"model-v{version}")
+    policy = offlens.load_policy(FIXTURES / "model-v1")
     assert policy.act(observations).tolist() == [1, 0, 1, 0]
 
 

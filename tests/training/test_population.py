@@ -1,5 +1,4 @@
 import weakref
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -33,8 +32,10 @@ def test_each_member_has_its_own_penalty_weight():
     alone = make_learner("cql", [data], [0], {"conservative": {"min_q_value_weight": 9}})
     swept.advance(50)
     alone.advance(50)
-    light, heavy = swept.weights()["q.0"]
-    torch.testing.assert_close(heavy, alone.weights()["q.0"][0], atol=1e-5, rtol=0)
+    light, heavy = swept.weights()["q.body.linear0.weight"]
+    torch.testing.assert_close(
+        heavy, alone.weights()["q.body.linear0.weight"][0], atol=1e-5, rtol=0
+    )
     assert (light - heavy).abs().max() > 1e-3
 
 
@@ -70,11 +71,11 @@ def test_a_population_too_large_for_memory_is_split(monkeypatch):
     job, source = make_job("dqn", data, seeds=5, updates=20), [TrainingSet("noise", 0, 0, data)]
     whole, real, sizes = train_population(job, source, ""), offline.build_learner, []
 
-    def small_memory(job, device, members, datasets):
+    def small_memory(job, device, members, datasets, cohorts):
         if len(members) > 2:
             raise torch.OutOfMemoryError
         sizes.append(len(members))
-        return real(job, device, members, datasets)
+        return real(job, device, members, datasets, cohorts)
 
     monkeypatch.setattr(offline, "build_learner", small_memory)
     split = train_population(job, source, "")
@@ -112,14 +113,10 @@ def test_images_of_booleans_take_a_bit_per_pixel():
         np.testing.assert_array_equal(inputs.reshape(images.shape), images)
 
 
-@pytest.mark.parametrize(("key", "kind"), VARIANTS)
-def test_an_update_never_touches_the_host(key, kind, monkeypatch):
-    """What a CUDA graph needs. Reading a value from the meta device is an error, and so is
-    mixing its tensors with the host's."""
-    # That device has no generator and no Adam kernel.
-    monkeypatch.setattr(torch, "_fused_adam_", lambda *tensors, **options: None)
-    borrowed = SimpleNamespace(**vars(torch) | {"Generator": lambda device: torch.Generator()})
-    monkeypatch.setattr("offlens.learning.random.torch", borrowed)
-    learner = make_learner(key, [noise_dataset(kind)] * 2, [0, 1], device="meta")
-    learner.advance(2)
-    assert {tensor.device.type for tensor in learner.state()["tensors"]} == {"meta"}
+def test_members_on_one_dataset_share_their_list_of_rows():
+    data, other = noise_dataset(steps=200), noise_dataset(steps=100)
+    shares = {"share": [0.5, 1, 0.51, 0.99]}
+    source = make_learner("top_bc", [data] * 3 + [other], range(4), shares).transitions
+    assert source.counts.flatten().tolist() == [100, 200, 100, 100]
+    assert source.starts.flatten().tolist() == [0, 100, 0, 300]
+    assert len(source.eligible) == 400

@@ -21,6 +21,8 @@ def claimed(
     `parts` makes it a folder, and names the files that it has. Even `force` replaces no other
     file, none of the `inputs`, and nothing that was saved while the work ran.
     """
+    if path.exists() and not parts and not path.is_file():
+        raise InputError(f"{path} is {'a folder' if path.is_dir() else 'a device'}: name a file")
     found = _contents(path)
     existing = [file for file in found if file.exists()]
     for source in filter(Path.exists, inputs):
@@ -28,7 +30,8 @@ def claimed(
             raise InputError(
                 f"writing {path} would replace {source}, which is being read: choose another path"
             )
-    _require_kind(path, found, parts)
+    if parts:
+        _require_only(parts, path, found)
     if found and not force:
         raise InputError(f"{path} already exists: choose another path, or pass --force")
     _require_writable(path)
@@ -49,14 +52,10 @@ def _contents(path: Path) -> dict[Path, tuple[int, int, int]]:
     return {file: (own.st_ino, own.st_size, own.st_mtime_ns) for file, own in states.items()}
 
 
-def _require_kind(path: Path, found: Iterable[Path], parts: Collection[str]) -> None:
-    if not path.exists():
-        return
-    if not parts and not path.is_file():
-        raise InputError(f"{path} is {'a folder' if path.is_dir() else 'a device'}: name a file")
-    if parts and not path.is_dir():
+def _require_only(parts: Collection[str], path: Path, found: Iterable[Path]) -> None:
+    if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file, and this command writes a folder: choose another path")
-    for file in found if parts else ():
+    for file in found:
         if file.relative_to(path).as_posix() not in parts:
             raise InputError(f"{path} holds other contents, such as {file}: choose another path")
 

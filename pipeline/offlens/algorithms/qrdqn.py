@@ -11,7 +11,6 @@ from offlens.algorithms.parts.discrete import best, greedy
 from offlens.algorithms.parts.temporal_difference import QLearningOptions, TdLoss
 from offlens.learning.algorithm import Algorithm, Networks
 from offlens.learning.batches import Batch
-from offlens.learning.compiled import recording
 from offlens.learning.network import NetworkSpec
 
 
@@ -32,16 +31,12 @@ def quantile_loss_slope(predicted: Tensor, targets: Tensor, kind: TdLoss) -> Ten
     """
     count = predicted.shape[1]
     levels = (torch.arange(count, device=predicted.device)[:, None] + 0.5) / count
-    slopes = []
-    # On a CPU, one member's pairs fit in the cache and a population's do not.
-    block = 1 if predicted.is_cpu and not recording.get() else len(predicted)
     # Stacking makes the compiler store both, rather than work them out anew for every pair.
-    for both in torch.stack([predicted, targets], 1).split(block):
-        excess = both[:, 0, None] - both[:, 1, :, None]
-        if kind == "huber":
-            excess.clamp_(-1, 1)
-        slopes.append((excess.sum(1), excess.relu_().sum(1)))
-    total, above = (torch.cat(parts) for parts in zip(*slopes, strict=True))
+    both = torch.stack([predicted, targets], 1)
+    excess = both[:, 0, None] - both[:, 1, :, None]
+    if kind == "huber":
+        excess.clamp_(-1, 1)
+    total, above = excess.sum(1), excess.relu_().sum(1)
     return (levels * (total - above) + (1 - levels) * above) / count
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from offlens.algorithms import bc
-from offlens.data.dataset import Dataset, Ending
+from offlens.data.dataset import Dataset
 from offlens.learning.algorithm import BaseOptions
 
 
@@ -17,10 +17,9 @@ class Options(BaseOptions):
 
 def steps(dataset: Dataset, options: Options) -> NDArray[np.bool_]:
     """The steps of the best `share` of the whole episodes, and of any that tie with them."""
-    assert dataset.rewards is not None
-    returns = np.add.reduceat(dataset.rewards, dataset.episode_stops - dataset.episode_lengths)
+    returns = dataset.episode_returns()
     # A cut episode's return is unknown, and with negative rewards it would look the best.
-    whole = dataset.endings != Ending.CUT
+    whole = dataset.is_whole
     if not whole.any():
         return np.zeros(dataset.steps, bool)
     kept = max(round(options.share * whole.sum()), 1)

@@ -32,14 +32,12 @@ def command(
 ) -> None:
     """Write the best-scored policy as ONNX: raw observations in, your own action values out."""
     with needs_extra("study"):
-        from offlens.algorithms import find_algorithm
-        from offlens.api.export import export
         from offlens.policies.policy import load_policy
     with in_terminal():
         policy = load_policy(
             folder, seed=seed, setting=setting, dataset=dataset, run=run, last=last
         )
-        card, taken = policy.card, export(policy, out, input_type=input_type, force=force)
+        card, taken = policy.card, policy.export(out, input_type=input_type, force=force)
     shape = ", ".join(map(str, ["batch", *card.encoding.shape]))
     columns = f": {', '.join(card.observation_columns)}" if card.observation_columns else ""
     lines = [
@@ -54,6 +52,6 @@ def command(
         ]
     else:
         lines.append(f"  actions        {taken} [batch, {policy.stack.space.size}]")
-    if find_algorithm(card.algorithm, policy.stack.space).samples:
+    if policy.stack.architecture.algorithm.samples:
         lines.append("This policy's scores are for actions drawn from its probabilities.")
     print(*map(printable, lines), sep="\n")

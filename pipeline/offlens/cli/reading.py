@@ -8,14 +8,11 @@ from typing import Annotated, Any
 import typer
 
 from offlens._util.errors import InputError
-from offlens.api.data import as_dataset
 from offlens.cli.terminal import in_terminal
 from offlens.formats.options import ROLES, ReadOptions
 
 DATA_HELP = "A file, a folder or quoted glob of parts, or a local Minari id."
 DataArgument = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
-
-load_dataset = as_dataset
 
 
 def _option(flag: str, metavar: str | None, text: str) -> Any:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from offlens._util.errors import InputError, needs_extra
-from offlens.cli.reading import DataArgument, load_dataset, with_read_options
+from offlens.cli.reading import DataArgument, with_read_options
 from offlens.formats.options import ReadOptions
 
 
@@ -75,20 +75,22 @@ def command(
     for name, own in texts.items():
         if own is not None:
             values = [_value(part) for part in own.split(",") if part]
-            given[name] = values[0] if len(values) == 1 and name != "hidden" else values
+            given[name] = (
+                values[0] if len(values) == 1 and name.split(".")[-1] != "hidden" else values
+            )
     training: dict[str, Any] = {}
     options: dict[str, Any] = {}
     for name, value in given.items():
         if value is not None:
-            group, _, key = name.rpartition(".")
+            *groups, key = name.split(".")
             home = training if name in TrainingConfig.model_fields else options
-            if not isinstance(home := home.setdefault(group, {}) if group else home, dict):
-                raise InputError(f"{group} is given both a value and options of its own")
+            for group in groups:
+                if not isinstance(home := home.setdefault(group, {}), dict):
+                    raise InputError(f"{group} is given both a value and options of its own")
             home[key] = value
 
-    dataset = load_dataset(data, reading)
     best = train(
-        dataset,
+        data,
         algorithm,
         env=env,
         out=out,
@@ -98,6 +100,7 @@ def command(
         seed=seed,
         options=options,
         **training,
+        **reading.to_json(),
     )
     count = len(best.card.members)
     print(f"{out} holds {count} {'policy' if count == 1 else 'policies'}")

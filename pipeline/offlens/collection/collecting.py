@@ -22,7 +22,7 @@ from offlens.envs.recording import Recording, join
 from offlens.envs.rollouts import Behaviour, episode_returns, record, uniform_behaviour, with_noise
 from offlens.evaluation.rollouts import behaviour_of, play
 from offlens.formats.native.parquet import write_dataset
-from offlens.learning.backend.devices import choose_device, tuned_torch
+from offlens.learning.backend.devices import choose_device, describe_device, tuned_torch
 from offlens.policies.stack import Policies, concatenate
 from offlens.training.checkpoints import Scratch
 
@@ -72,6 +72,7 @@ def collect(plan: Collection, folder: Path, scratch: Scratch | None = None) -> l
     """Write the datasets that `folder` does not hold yet, and describe each run's agent."""
     device, numbers = choose_device(), range(len(plan.run_seeds))
     shares = workers.split_evenly(numbers, workers.worker_count() if device.type == "cpu" else 1)
+    workers.note(f"{plan.name}: training online agents on {describe_device(device)}")
     steps = len(numbers) * plan.steps
     learn = partial(_learn, plan, folder, device, scratch)
     learned = workers.run_all(learn, shares, f"{plan.name}: online agents", steps)

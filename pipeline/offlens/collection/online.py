@@ -21,7 +21,8 @@ from offlens.envs.making import action_space
 from offlens.envs.recording import Array, Recording, Tape
 from offlens.envs.rollouts import Behaviour, record, uniform_behaviour, with_noise
 from offlens.learning.algorithm import Networks
-from offlens.learning.backend.devices import CPU, choose_dtype
+from offlens.learning.architecture import Architecture
+from offlens.learning.backend.devices import CPU, choose_precision
 from offlens.learning.batches import network_actions
 from offlens.learning.features import as_tensor
 from offlens.learning.learner import Learner
@@ -87,7 +88,7 @@ def learn_online(
     copies = _Copies(plan, seeds)
     space = action_space(plan.env, copies.env)
     discrete = isinstance(space, DiscreteActions)
-    key, algorithm = ("dqn", dqn.DISCRETE) if discrete else ("sac", sac.CONTINUOUS)
+    algorithm = dqn.DISCRETE if discrete else sac.CONTINUOUS
     options = [algorithm.options(learning_rate=online.learning_rate)] * len(runs)
     shift, scale = _scaling(plan, space, seeds)
 
@@ -97,11 +98,13 @@ def learn_online(
 
     capacity = -(-min(online.buffer, plan.steps) // online.copies) * online.copies
     source = features(copies.observations()).dtype
-    dtype = choose_dtype(online, device, source, space)
-    buffer = ReplayBuffer(capacity, source, (shift, scale), space, dtype, device)
+    precision = choose_precision(online, device, source, space)
+    buffer = ReplayBuffer(capacity, source, (shift, scale), space, precision, device)
     streams = [derive_seed(seed, "online") for seed in seeds]
     updates = (plan.steps - online.warm_up) // online.steps_per_update
-    learner = Learner(algorithm, options, streams, buffer.transitions, space.size, online, updates)
+    config = online.model_copy(update={"schedule": "linear"}) if online.anneal else online
+    architecture = Architecture(algorithm, config, plan.encoding, space)
+    learner = Learner(architecture, options, streams, buffer.transitions, updates)
     actor = Actor(
         algorithm, learner.options, learner.networks, plan.encoding, space, shift, scale, device
     )
@@ -110,7 +113,7 @@ def learn_online(
 
     def policies() -> Policies:
         tensors = {"shift": shift, "scale": scale} | learner.weights()
-        return Policies(key, options, plan.encoding, space, tensors)
+        return Policies(architecture, options, tensors)
 
     # Seeds and actions decide everything else, so a checkpoint holds no environment and no
     # buffer: playing the actions again rebuilds both.
@@ -131,27 +134,28 @@ def learn_online(
         workers.note(f"going on from step {turns_known * online.copies:,}")
     moments = set(evaluation_steps(plan))
     first_action = space.values[0] if isinstance(space, DiscreteActions) else 0
-    for turn in range(len(taken)):
-        observations = copies.observations()
-        if turn == turns_known:
-            taken[turn] = explorer.choose(observations, turn)
-        successors, rewards, terminated = copies.step(taken[turn])
-        buffer.add(
-            features(observations, successors),
-            network_actions(taken[turn] - first_action, space),
-            (online.reward_scale or 1) * rewards,
-            plan.discount * ~terminated,
-        )
-        if turn == turns_known:
-            turns_known += 1
-            steps = turns_known * online.copies
-            if online.anneal:
-                learner.slow_down(1 - turn / len(taken))
-            learner.advance((steps - online.warm_up) // online.steps_per_update - learner.updates)
-            if steps in moments:
-                selector.offer(policies(), learner.diverged())
-            checkpoint.save(state, now=steps == plan.steps)
-        workers.advance(len(runs) * online.copies)
+    with learner:
+        for turn in range(len(taken)):
+            observations = copies.observations()
+            if turn == turns_known:
+                taken[turn] = explorer.choose(observations, turn)
+            successors, rewards, terminated = copies.step(taken[turn])
+            buffer.add(
+                features(observations, successors),
+                network_actions(taken[turn] - first_action, space),
+                (online.reward_scale or 1) * rewards,
+                plan.discount * ~terminated,
+            )
+            if turn == turns_known:
+                turns_known += 1
+                steps = turns_known * online.copies
+                learner.advance(
+                    (steps - online.warm_up) // online.steps_per_update - learner.updates
+                )
+                if steps in moments:
+                    selector.offer(policies(), learner.diverged())
+                checkpoint.save(state, now=steps == plan.steps)
+            workers.advance(len(runs) * online.copies)
     last = policies()
     best, curves = selector.outcome(last)
     return Learned(copies.finish(), best, last, curves)

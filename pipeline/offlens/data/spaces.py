@@ -1,7 +1,11 @@
 """What a dataset's actions mean."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,16 @@ class ContinuousActions:
 
     def describe(self) -> str:
         return f"continuous actions shaped ({self.size},)"
+
+    def to_unit(self, actions: NDArray[Any]) -> NDArray[np.float32]:
+        """Scaled to [-1, 1], as networks take them."""
+        low, high = np.array(self.low), np.array(self.high)
+        return ((2 * actions - low - high) / np.where(high > low, high - low, 1)).astype(np.float32)
+
+    def from_unit(self, units: Any, array: Callable[..., Any] = np.array) -> Any:
+        """The way back. `array` makes the bounds of the same library as `units`."""
+        low, high = array(self.low), array(self.high)
+        return (low + (units + 1) / 2 * (high - low)).clip(low, high)
 
 
 ActionSpace = DiscreteActions | ContinuousActions

@@ -7,12 +7,13 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat
 from torch import Tensor
 
 from offlens._util.records import Record
 from offlens.data.dataset import Dataset, Ending
 from offlens.learning.batches import Batch
+from offlens.learning.config import NetworkOptions
 from offlens.learning.network import Network, NetworkSpec
 
 Networks = Mapping[str, Network]
@@ -23,6 +24,7 @@ class BaseOptions(Record):
     """In `loss` and `act`, every float option arrives as a [members, 1] tensor."""
 
     learning_rate: PositiveFloat = 3e-4
+    networks: dict[str, NetworkOptions] = Field(default_factory=dict)  # By the network's name.
 
 
 def every_step(dataset: Dataset, options: Any) -> NDArray[np.bool_]:
@@ -41,22 +43,25 @@ class Algorithm:
     """An algorithm for one kind of action.
 
     networks: (input size, number of actions or action dimensions, options) -> specs by name.
-    loss: -> [members]. Every network that it sends a gradient to takes an Adam step.
+    loss: -> [members], or such terms by name, which are added up.
+        Every network that it sends a gradient to takes an Adam step.
     act: (networks, inputs, options) -> probabilities [members, n, actions], or for continuous
         actions a vector in [-1, 1].
     samples: whether the policy draws from those probabilities or takes the likeliest.
     steps: which steps of a dataset it learns from.
     cycle: `batch.turn` counts updates modulo this, for parts that learn less often.
+    name: what a model's card calls it, where it was given as an object and not by a key.
     """
 
     options: type[BaseOptions]
     networks: Callable[[int, int, Any], dict[str, NetworkSpec]]
-    loss: Callable[[Networks, Batch, Any], Tensor]
+    loss: Callable[[Networks, Batch, Any], Tensor | Mapping[str, Tensor]]
     act: Callable[[Networks, Tensor, Any], Tensor]
     samples: bool = False
     steps: Callable[[Dataset, Any], NDArray[np.bool_]] = steps_with_outcome
     needs_rewards: bool = True
     cycle: int = 1
+    name: str = "own"
 
 
 R = TypeVar("R", bound=Record)

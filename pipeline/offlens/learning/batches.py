@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ from torch import Tensor
 
 from offlens.data.dataset import Dataset, Ending
 from offlens.data.spaces import ActionSpace, DiscreteActions
-from offlens.learning.backend.devices import choose_dtype
+from offlens.learning.backend.devices import choose_precision, require_room
 from offlens.learning.config import NetworkConfig
 from offlens.learning.features import Encoding, as_tensor
 from offlens.learning.observations import ObservationTable
 from offlens.learning.random import RandomStreams
+
+_OTHER_ROW_BYTES = 24  # Its action, reward, discount, successor and number.
 
 
 @dataclass
@@ -90,10 +93,7 @@ def _take(column: Tensor, rows: Tensor) -> Tensor:
 
 def network_actions(actions: NDArray[Any], space: ActionSpace) -> NDArray[Any]:
     """Discrete indices as they are; continuous actions scaled to [-1, 1]."""
-    if isinstance(space, DiscreteActions):
-        return actions
-    low, high = np.array(space.low), np.array(space.high)
-    return ((2 * actions - low - high) / np.where(high > low, high - low, 1)).astype(np.float32)
+    return actions if isinstance(space, DiscreteActions) else space.to_unit(actions)
 
 
 def discounted_returns(dataset: Dataset, discount: float) -> NDArray[np.float64]:
@@ -132,6 +132,7 @@ def load_transitions(
     """`datasets`, `eligible` and `scaling` have an entry per member.
 
     Members with the same Dataset object share one copy of it, and so must share its scaling.
+    Those with the same `eligible` array too share their list of rows.
     """
     distinct = list(dict.fromkeys(datasets))
     # Each dataset takes a row per step and then a row per final observation.
@@ -139,12 +140,15 @@ def load_transitions(
     offsets = dict(zip(distinct, np.cumsum([0, *sizes]).tolist(), strict=False))
     shift, scale = scaling
     source = encoding.features(as_tensor(distinct[0].observations[:1])).dtype
-    dtype = choose_dtype(config, device, source, distinct[0].action_space)
+    precision = choose_precision(config, device, source, distinct[0].action_space)
+    row_bytes = ObservationTable.row_bytes(source, encoding.size, precision) + _OTHER_ROW_BYTES
+    for dataset, size in zip(distinct, sizes, strict=True):
+        require_room(dataset.name, int(size * row_bytes), device)
     scales = {
         dataset: config.reward_scale or (1 / reward_unit(dataset) if huber else 1)
         for dataset in distinct
     }
-    table = ObservationTable(sum(sizes), source, shift.to(device), scale.to(device), dtype)
+    table = ObservationTable(sum(sizes), source, shift.to(device), scale.to(device), precision)
     for dataset, row in offsets.items():
         member = datasets.index(dataset)
         for part in (dataset.observations, dataset.final_observations):
@@ -175,19 +179,20 @@ def load_transitions(
             np.zeros(dataset.steps) if dataset.rewards is None else dataset.rewards
         )
 
-    rows = [
-        (np.flatnonzero(mask) + offsets[dataset]).astype(np.int32)
-        for dataset, mask in zip(datasets, eligible, strict=True)
-    ]
-    counts = torch.tensor([[len(own)] for own in rows], device=device)
+    keys = [(dataset, id(mask)) for dataset, mask in zip(datasets, eligible, strict=True)]
+    rows = {
+        key: (np.flatnonzero(mask) + offsets[key[0]]).astype(np.int32)
+        for key, mask in dict(zip(keys, eligible, strict=True)).items()
+    }
+    starts = dict(zip(rows, accumulate(map(len, rows.values()), initial=0), strict=False))
     return Transitions(
         observations=table,
         successors=column(successors),
         actions=column(lambda dataset: network_actions(dataset.actions, dataset.action_space)),
         rewards=column(rewards),
         discounts=column(discounts),
-        eligible=torch.from_numpy(np.concatenate(rows)).to(device),
-        starts=counts.cumsum(0) - counts,
-        counts=counts,
+        eligible=torch.from_numpy(np.concatenate(list(rows.values()))).to(device),
+        starts=torch.tensor([[starts[key]] for key in keys], device=device),
+        counts=torch.tensor([[len(rows[key])] for key in keys], device=device),
         make_returns=lambda: column(lambda data: scales[data] * discounted_returns(data, discount)),
     )

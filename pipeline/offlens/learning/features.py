@@ -10,6 +10,8 @@ from torch import Tensor
 
 from offlens._util.records import Record
 from offlens.envs.catalogue import EncodingKind
+from offlens.learning.backend.devices import is_exporting
+from offlens.learning.modules import Image
 
 _BLOCK_BYTES = 1 << 22
 
@@ -40,6 +42,23 @@ class Encoding(Record):
     @property
     def size(self) -> int:
         return self.features(torch.zeros(self.shape)).numel()
+
+    @property
+    def image(self) -> Image | None:
+        """How the features lie, if they are a picture."""
+        if len(self.shape) not in (2, 3):
+            return None
+        first, second, *rest = self.shape
+        if self.kind == "one_hot" and rest:
+            return None
+        if self.kind in ("one_hot", "grid_objects", "top_channel") or not rest:
+            return Image(self.size // (first * second), first, second, channels_last=False)
+        if self.kind == "grid_ids":
+            return Image(2, first, second, channels_last=True)
+        # The sides are the two axes that agree, or else the longer ones.
+        if first == second or (second != rest[0] and rest[0] < first):
+            return Image(rest[0], first, second, channels_last=True)
+        return Image(first, second, rest[0], channels_last=False)
 
     def blocks(self, observations: NDArray[Any]) -> Iterator[Tensor]:
         """Features of many rows, a few at a time to keep the temporaries small."""
@@ -84,7 +103,7 @@ def as_tensor(array: NDArray[Any]) -> Tensor:
 
 def rescale(features: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
     """Network inputs, in float32."""
-    if features.dtype in (torch.bool, torch.uint8) and not torch.compiler.is_exporting():
+    if features.dtype in (torch.bool, torch.uint8) and not is_exporting():
         # Small whole numbers need no float64, and images are where the time goes.
         return features.view(torch.uint8).float().sub_(shift.float()).mul_(scale.float())
     return ((features.double() - shift) * scale).float()

@@ -1,124 +1,168 @@
 """The one training loop."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
-from offlens._util.seeding import derive_seed
-from offlens.learning.adam import Adam
-from offlens.learning.algorithm import Algorithm, BaseOptions, stack_options
-from offlens.learning.backend.devices import Replayed, choose_kernels, fast_products
+from offlens._util.errors import InputError
+from offlens.learning.algorithm import BaseOptions, stack_options
+from offlens.learning.architecture import Architecture
+from offlens.learning.backend.devices import choose_kernels, fast_products
+from offlens.learning.backend.updates import Update, accelerate
 from offlens.learning.batches import Batch, Transitions
-from offlens.learning.config import NetworkConfig
-from offlens.learning.layers import Lessons
-from offlens.learning.network import LearningNetwork, Network, initial_weights
+from offlens.learning.checks import check_loss, check_module
+from offlens.learning.network import Network, Tensors
+from offlens.learning.optimiser import Optimiser
 from offlens.learning.random import RandomStreams
+
+Gradients = tuple[Tensor, list[Tensors]]  # The members' losses, and each network's gradients.
 
 
 class Learner:
     """A population of one algorithm. `options` and `seeds` have an entry per member.
 
-    `planned_updates` tells whether compiling would pay.
+    Leaving it as a context frees what it holds of a GPU. `planned_updates` is the length of the
+    schedules, and with the number of `cohorts` like this one tells whether compiling would pay.
     """
 
     def __init__(
         self,
-        algorithm: Algorithm,
+        architecture: Architecture,
         options: Sequence[BaseOptions],
         seeds: Sequence[int],
         transitions: Transitions,
-        action_size: int,
-        config: NetworkConfig,
-        planned_updates: int = 0,
+        planned_updates: int,
+        cohorts: int = 1,
     ) -> None:
-        table = transitions.observations
-        device, dtype = table.rows.device, table.dtype
-        self.algorithm, self.transitions, self.config = algorithm, transitions, config
+        self.algorithm, self.config = architecture.algorithm, architecture.config
+        self.transitions, table = transitions, transitions.observations
+        device = table.rows.device
         self.options = stack_options(options, device)
-        self.updates = 0
-        self._draws = RandomStreams(seeds, device)
+        self.updates, self._planned = 0, max(planned_updates, 1)
+        self._random = RandomStreams(seeds, device)
         self._loss_sums = torch.zeros(len(seeds), device=device)
-        self._rates = [member.learning_rate for member in options]
 
-        kernels = choose_kernels(config, device, planned_updates)
-        self._specs = algorithm.networks(table.size, action_size, options[0])
-        self.networks: dict[str, LearningNetwork] = {}
-        for name, spec in self._specs.items():
-            own_seeds = [derive_seed(seed, name) for seed in seeds]
-            tensors = [own.to(device) for own in initial_weights(spec, config.hidden, own_seeds)]
-            network = LearningNetwork(tensors, dtype, kernels, Adam(self._rates, device))
-            if spec.target:
-                network.target = Network([own.detach().clone() for own in tensors], dtype, kernels)
-            self.networks[name] = network
+        self._plans = architecture.networks(options[0])
+        self.networks: dict[str, Network] = {}
+        self._optimisers = []
+        for name, plan in self._plans.items():
+            tensors = {key: own.to(device) for key, own in plan.initial_tensors(seeds).items()}
+            stack = partial(Network, ensemble=bool(plan.spec.ensemble), dtype=table.dtype)
+            network = self.networks[name] = stack(plan.template(), tensors, random=self._random)
+            check_module(name, network, plan.spec)
+            if plan.spec.target:
+                copies = {key: own.detach().clone() for key, own in tensors.items()}
+                network.target = stack(plan.template(), copies)
+            rates = [plan.learning_rate(own) for own in options]
+            self._optimisers.append(Optimiser(network, rates, plan.config))
 
-        weights = (tensor for network in self.networks.values() for tensor in network.tensors)
-        self._largest_product = config.batch_size * max(map(Tensor.numel, weights))
-        self._turns: list[Callable[[], None]] = [
-            partial(self._update, kernels.accelerated(partial(self._study, turn)))
-            for turn in range(algorithm.cycle)
+        sizes = [
+            own.numel() for network in self.networks.values() for own in network.tensors.values()
         ]
-        if device.type == "cuda":
-            self._turns = [Replayed(turn) for turn in self._turns]
+        self._largest_product = self.config.batch_size * max(sizes)
+        work = self.config.batch_size * sum(sizes)
+        self._kernels = choose_kernels(self.config, device, work, planned_updates * cohorts)
+        self._turns: dict[int, Callable[[], object]] = {}
+        self._resources = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+        self._turns.clear()
 
     def advance(self, updates: int) -> None:
-        with fast_products(self._largest_product):
+        with fast_products(self.transitions.observations.precision, self._largest_product):
             for _ in range(updates):
-                self._draws.seek(self.updates)
-                self._turns[self.updates % len(self._turns)]()
+                self._random.seek(self.updates)
+                for optimiser in self._optimisers:
+                    optimiser.schedule(min(self.updates / self._planned, 1))
+                turn = self.updates % self.algorithm.cycle
+                if turn not in self._turns:
+                    self._turns[turn] = self._prepare(turn)
+                self._turns[turn]()
                 self.updates += 1
                 if self.updates % self.config.target_period == 0:
                     self._move_targets("hard", 1)
 
-    def _study(self, turn: int) -> tuple[Tensor, list[Lessons]]:
-        """A batch's losses, and each network's lessons from it."""
-        self._draws.rewind()  # Compiling runs one update more than once.
-        batch = Batch(self.transitions, self.config.batch_size, self._draws, turn)
-        with torch.enable_grad():
-            losses = self.algorithm.loss(self.networks, batch, self.options)
-            losses.sum().backward()
-        return losses.detach(), [network.take_lessons() for network in self.networks.values()]
+    def _losses(self, turn: int) -> Tensor:
+        self._random.rewind()  # Preparing an update runs it more than once.
+        batch = Batch(self.transitions, self.config.batch_size, self._random, turn)
+        terms = self.algorithm.loss(self.networks, batch, self.options)
+        named = terms if isinstance(terms, Mapping) else {"loss": terms}
+        for name, term in named.items():
+            if (shape := getattr(term, "shape", None)) != self._loss_sums.shape:
+                raise InputError(f"{name} must hold one value per member, but has shape {shape}")
+        first, *others = named.values()
+        return sum(others, first)
 
-    def _update(self, study: Callable[[], tuple[Tensor, list[Lessons]]]) -> None:
-        losses, lessons = study()
-        self._loss_sums.add_(losses, alpha=1e-30)  # Finite for as long as the losses are.
-        for network, own in zip(self.networks.values(), lessons, strict=True):
-            network.learn(own)
+    def _gradients(self, turn: int) -> Gradients:
+        weights = {
+            (index, name): network.working[name]
+            for index, network in enumerate(self.networks.values())
+            for name in network.learned
+        }
+        with torch.enable_grad():
+            losses = self._losses(turn)
+            found = torch.autograd.grad(losses.sum(), list(weights.values()), allow_unused=True)
+        gradients: list[Tensors] = [{} for _ in self.networks]
+        for (index, name), gradient in zip(weights, found, strict=True):
+            if gradient is not None:
+                gradients[index][name] = gradient
+        return losses.detach(), gradients
+
+    def _step(self, gradients: Gradients, pointwise: bool) -> None:
+        self._loss_sums.add_(gradients[0], alpha=1e-30)  # Finite for as long as the losses are.
+        for optimiser, own in zip(self._optimisers, gradients[1], strict=True):
+            optimiser.step(own, pointwise)
         self._move_targets("soft", self.config.target_rate)
 
     def _move_targets(self, kind: str, rate: float) -> None:
         for name, network in self.networks.items():
-            if self._specs[name].target == kind:
+            if self._plans[name].spec.target == kind:
                 network.target.follow(network, rate)
 
-    def slow_down(self, share: float) -> None:
-        """Set every learning rate to this share of its first value."""
-        for network in self.networks.values():
-            network.adam.rates.copy_(torch.tensor(self._rates) * share)
+    def _prepare(self, turn: int) -> Callable[[], object]:
+        update = Update(
+            partial(self._gradients, turn),
+            self._step,
+            self._state(),
+            lambda later: self._random.seek(self.updates + later),
+        )
+        with update.trial():
+            check_loss(partial(self._losses, turn), self.networks.values())
+        return accelerate(update, self._kernels, self._planned, self._resources)
 
     def diverged(self) -> list[bool]:
         return (~self._loss_sums.isfinite()).tolist()
 
-    def weights(self) -> dict[str, Tensor]:
+    def weights(self) -> Tensors:
         """A copy on the host."""
         return {
-            f"{name}.{index}": tensor.detach().to("cpu", copy=True)
+            f"{name}.{key}": own.detach().to(
+                "cpu", copy=True, memory_format=torch.contiguous_format
+            )
             for name, network in self.networks.items()
-            for index, tensor in enumerate(network.tensors)
+            for key, own in network.tensors.items()
         }
 
-    def state(self) -> dict[str, Any]:
-        tensors = [tensor for network in self.networks.values() for tensor in network.state()]
-        return {"updates": self.updates, "tensors": [*tensors, self._loss_sums]}
+    def _state(self) -> list[list[Tensor]]:
+        """Every tensor that an update changes."""
+        online = list(self.networks.values())
+        targets = [own.target for own in online if hasattr(own, "target")]
+        parts: list[Network | Optimiser] = [*online, *targets, *self._optimisers]
+        return [[self._loss_sums], *(group for part in parts for group in part.state() if group)]
 
-    @torch.no_grad()
+    def state(self) -> dict[str, Any]:
+        tensors = [own.detach() for group in self._state() for own in group]
+        return {"updates": self.updates, "tensors": tensors}
+
     def restore(self, state: dict[str, Any]) -> None:
         self.updates = state["updates"]
         for tensor, saved in zip(self.state()["tensors"], state["tensors"], strict=True):
             tensor.copy_(saved)
-        for name, network in self.networks.items():
-            network.refresh()
-            if self._specs[name].target:
-                network.target.refresh()

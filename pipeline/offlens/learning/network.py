@@ -1,182 +1,181 @@
-"""A stack of independent MLPs, one per member."""
+"""Any module as a stack of independent copies, one per member."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
-from typing import Any, Literal
+from typing import Literal
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from offlens.learning.adam import Adam
-from offlens.learning.layers import Kernels, Layer, Lessons
+from offlens._util.errors import InputError
+from offlens._util.seeding import derive_seed
+from offlens.learning.backend.binding import Binding
+from offlens.learning.backend.devices import is_exporting
+from offlens.learning.config import NetworkOptions
+from offlens.learning.modules import Factory, KeyedDropout, Mlp
+from offlens.learning.random import RandomStreams
+
+Tensors = dict[str, Tensor]
 
 
 @dataclass(frozen=True)
 class NetworkSpec:
+    """One of an algorithm's networks.
+
+    target: keep a copy, as `network.target`, that follows by whole copies or by small steps.
+    linear: no hidden layers, whatever the user asks for.
+    ensemble: so many independent copies, whose outputs are [members, copies, batch, outputs].
+    module: a factory of the algorithm's own, in place of the user's or the built-in one.
+    defaults: what this network has otherwise than the rest, unless the user's options say more.
+    """
+
     inputs: int
     outputs: int
     target: Literal["hard", "soft"] | None = None
-    linear: bool = False  # No hidden layers.
+    linear: bool = False
+    ensemble: int | None = None
+    module: Factory | None = None
+    defaults: NetworkOptions = NetworkOptions()  # noqa: RUF009 (frozen)
 
 
-def initial_weights(spec: NetworkSpec, hidden: Sequence[int], seeds: Sequence[int]) -> list[Tensor]:
-    """Weight, bias, weight, ...: normal with variance 1/fan-in, as SELU assumes, and zero."""
-    generators = [torch.Generator().manual_seed(seed) for seed in seeds]
-    tensors = []
-    for inputs, outputs in pairwise([spec.inputs, *(() if spec.linear else hidden), spec.outputs]):
-        weight = torch.stack([torch.randn(outputs, inputs, generator=own) for own in generators])
-        tensors += [weight / inputs**0.5, torch.zeros(len(seeds), 1, outputs)]
-    return tensors
+def initial_tensors(
+    make: Callable[[], nn.Module], seeds: Sequence[int], copies: int | None
+) -> Tensors:
+    """The parameters and buffers of a new module per seed and copy."""
+    states = []
+    with torch.random.fork_rng(devices=[]):
+        for seed in seeds:
+            for copy in range(copies or 1):
+                torch.default_generator.manual_seed(derive_seed(seed, copy))
+                module = make()
+                states.append(Binding(module).own_tensors())
+    members = (len(seeds), copies) if copies else (len(seeds),)
+    stacked = {name: torch.stack([own[name] for own in states]) for name in states[0]}
+    for name, layer in module.named_modules():
+        weight = f"{name}.weight".lstrip(".")
+        # Laid out as its gradient comes, which spares a transposing copy at every update. A head
+        # stays in rows, which `mixed` takes apart.
+        if isinstance(layer, nn.Linear) and weight in stacked and name != "head":
+            stacked[weight] = stacked[weight].mT.contiguous().mT
+    return {name: own.detach().unflatten(0, members) for name, own in stacked.items()}
 
 
 class Network:
-    """Maps [members, batch, inputs] to [members, batch, outputs].
+    """Maps [members, batch, inputs] to [members, batch, outputs] in float32.
 
-    The last layer always works in float32: a large value must still show a small action gap.
+    `tensors` are the weights in full precision, and `working` the copies that the arithmetic uses.
+    Given `random`, the network learns: a call that records gradients runs in training mode.
     """
 
     target: "Network"
 
     def __init__(
         self,
-        tensors: list[Tensor],
+        module: nn.Module,
+        tensors: Tensors,
+        ensemble: bool = False,
         dtype: torch.dtype = torch.float32,
-        kernels: Kernels | None = None,
+        random: RandomStreams | None = None,
     ) -> None:
-        self.tensors, self.dtype, self.kernels = tensors, dtype, kernels or Kernels()
-        *hidden, head = zip(tensors[::2], tensors[1::2], strict=True)
-        self.hidden = [Layer(weight, bias, dtype) for weight, bias in hidden]
-        self.head = Layer(*head)
+        self.module, self.tensors, self._ensemble = module, tensors, ensemble
+        # Only the built-in module is known to bear lower precision.
+        self._dtype, self._random = dtype if isinstance(module, Mlp) else torch.float32, random
+        own = {name: tensor.shape for name, tensor in Binding(module).own_tensors().items()}
+        if own != {name: tensor.shape[1 + ensemble :] for name, tensor in tensors.items()}:
+            raise InputError(f"these weights are not those of this {type(module).__name__}")
+        self._dropouts = _key_dropouts(module)
+        self._binding = Binding(module)
+        self.working = tensors | {
+            name: own.to(dtype)
+            for name, own in tensors.items()
+            if isinstance(module, Mlp) and name.startswith("body.")
+        }
+        self.learned = [name for name, own in module.named_parameters() if own.requires_grad]
+        for name in self.learned if random else ():
+            self.working[name].requires_grad_()
+        module.eval()
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        return self._with_head(self.head.weight, self.head.bias, inputs)
+        return self._run(self.module, self.working, inputs)
 
     def frozen(self, inputs: Tensor) -> Tensor:
         """Gradients reach the inputs, but this network does not learn from them."""
-        return self._with_head(self.head.weight.detach(), self.head.bias.detach(), inputs)
+        tensors = {name: own.detach() for name, own in self.working.items()}
+        return self._run(self.module, tensors, inputs, learning=False)
+
+    def features(self, inputs: Tensor) -> Tensor:
+        """The last hidden layer of a built-in network."""
+        assert isinstance(self.module, Mlp)
+        return self._run(self.module.body, self.working, inputs)
 
     def mixed(self, mixture: Tensor) -> Callable[[Tensor], Tensor]:
-        """This network with its outputs, laid out [heads, n], mixed by [members, heads] into [n].
+        """This network with its outputs, laid out [heads, n], mixed by [members, heads] to [n]."""
 
-        The weights are mixed instead of the outputs, so a batch costs one head rather than all.
-        """
-        weight, bias = (
-            torch.bmm(mixture[:, None], tensor.view(*mixture.shape, -1))
-            for tensor in (self.head.weight, self.head.bias)
-        )
-        return partial(self._with_head, weight.view(len(mixture), bias.shape[-1], -1), bias)
+        def mix(heads: Tensor) -> Tensor:
+            mixed = torch.bmm(mixture[:, None], heads.reshape(*mixture.shape, -1))
+            return mixed.view(heads.shape[0], -1, *heads.shape[2:])
+
+        if not isinstance(self.module, Mlp):
+            return lambda inputs: mix(self(inputs).mT).mT
+        # Mixing the weights instead, a batch costs one head rather than all.
+        head = {name: mix(self.working[name]) for name in ("head.weight", "head.bias")}
+        return partial(self._run, self.module, self.working | head)
 
     def averaged(self, heads: int) -> Callable[[Tensor], Tensor]:
-        return self.mixed(self.head.bias.new_full((len(self.head.bias), heads), 1 / heads))
+        anyone = next(iter(self.tensors.values()))
+        return self.mixed(torch.full((len(anyone), heads), 1 / heads, device=anyone.device))
 
-    def _with_head(self, weight: Tensor, bias: Tensor, inputs: Tensor) -> Tensor:
-        if torch.is_grad_enabled() and (weight.requires_grad or inputs.requires_grad):
-            return _Backpropagation.apply(inputs, weight, bias, self)
-        return _read_out(self.activations(inputs)[-1].float(), weight, bias)
+    def _run(
+        self, part: nn.Module, tensors: Tensors, inputs: Tensor, learning: bool = True
+    ) -> Tensor:
+        stack = next(iter(tensors.values())).shape[: 1 + self._ensemble]
+        learning = learning and self._random is not None and torch.is_grad_enabled()
+        if learning:
+            assert self._random is not None
+            keys = {key: self._random.integers("dropout", *stack[1:]) for key in self._dropouts}
+            tensors = tensors | keys
 
-    def activations(self, inputs: Tensor) -> list[Tensor]:
-        activations = [inputs.to(self.dtype)]
-        for layer in self.hidden:
-            activations.append(self.kernels.forward(layer, activations[-1]))
-        return activations
+        def one_copy(*arguments: Tensor) -> Tensor:
+            with self._binding.using(zip(tensors, arguments, strict=False), learning):
+                return part(arguments[-1])
 
+        def each_copy(*arguments: Tensor) -> Tensor:
+            if is_exporting():  # An exporter cannot follow vmap.
+                copies = zip(*(own.unbind() for own in arguments[:-1]), strict=True)
+                return torch.stack([one_copy(*own, arguments[-1]) for own in copies])
+            return torch.vmap(one_copy, (0,) * len(tensors) + (None,))(*arguments)
+
+        one_member = each_copy if self._ensemble else one_copy
+        arguments = *tensors.values(), inputs.to(self._dtype)
+        if stack[0] == 1:
+            return one_member(*(own.squeeze(0) for own in arguments))[None].float()
+        return torch.vmap(one_member)(*arguments).float()
+
+    def state(self) -> list[list[Tensor]]:
+        copies = [own for name, own in self.working.items() if own is not self.tensors[name]]
+        return [list(self.tensors.values()), copies]
+
+    @torch.no_grad()
     def refresh(self) -> None:
-        for layer in self.hidden:
-            layer.refresh()
+        """After a change to `tensors`."""
+        for name, own in self.working.items():
+            if own is not self.tensors[name]:
+                own.copy_(self.tensors[name])
 
     @torch.no_grad()
     def follow(self, leader: "Network", rate: float) -> None:
-        if rate == 1:
-            torch._foreach_copy_(self.tensors, leader.tensors)
-        else:
-            torch._foreach_lerp_(self.tensors, leader.tensors, rate)
+        for name, own in self.tensors.items():
+            if rate < 1 and name in self.learned:
+                own.lerp_(leader.tensors[name], rate)
+            else:
+                own.copy_(leader.tensors[name])
         self.refresh()
 
 
-class LearningNetwork(Network):
-    """A backward pass leaves each layer's deltas here, for `take_lessons` and then `learn`.
-
-    Hidden weight gradients are left to the kernels, which may fuse them with Adam.
-    """
-
-    def __init__(
-        self, tensors: list[Tensor], dtype: torch.dtype, kernels: Kernels, adam: Adam
-    ) -> None:
-        super().__init__(tensors, dtype, kernels)
-        self.adam = adam
-        # For each use of the network, each hidden layer's delta and inputs.
-        self.passes: list[list[tuple[Tensor, Tensor]]] = []
-        for layer in [*self.hidden, self.head]:
-            for tensor in (layer.weight, layer.bias):
-                layer.moments.append((torch.zeros_like(tensor), torch.zeros_like(tensor)))
-        self.head.weight.requires_grad_()
-        self.head.bias.requires_grad_()
-
-    @torch.no_grad()
-    def take_lessons(self) -> Lessons:
-        """Empty if no gradient has reached this network since the last call."""
-        weight, bias = self.head.weight, self.head.bias
-        if weight.grad is None or bias.grad is None:
-            return []
-        lessons = []
-        for uses in zip(*self.passes, strict=True):
-            joined = (torch.cat(parts, 1) for parts in zip(*uses, strict=True))
-            lessons.append(self.kernels.lesson(*(joined if len(uses) > 1 else uses[0])))
-        lessons.append((weight.grad, bias.grad))
-        weight.grad = bias.grad = None
-        self.passes.clear()
-        return lessons
-
-    @torch.no_grad()
-    def learn(self, lessons: Lessons) -> None:
-        if lessons:
-            self.adam.steps += 1
-            self.kernels.learn([*self.hidden, self.head], lessons, self.adam)
-
-    def state(self) -> list[Tensor]:
-        """Every tensor that training changes."""
-        layers = [*self.hidden, self.head]
-        moments = [moment for layer in layers for pair in layer.moments for moment in pair]
-        target = self.target.tensors if hasattr(self, "target") else []
-        return [*self.tensors, *moments, self.adam.steps, *target]
-
-
-def _read_out(features: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    # BLAS is about three times faster with a few outputs as rows than as columns. Many outputs
-    # are left that way round, since their users reduce over them with the batch innermost.
-    outputs = torch.baddbmm(bias.mT, weight, features.mT).mT
-    return outputs.contiguous() if weight.shape[1] <= 32 else outputs
-
-
-class _Backpropagation(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor, network: Network) -> Tensor:
-        activations = network.activations(inputs)
-        ctx.network = network
-        ctx.save_for_backward(weight, *activations)
-        return _read_out(activations[-1].float(), weight, bias)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        network, kernels = ctx.network, ctx.network.kernels
-        weight, *activations = ctx.saved_tensors
-        wants_inputs, learns = ctx.needs_input_grad[:2]
-        head_delta = gradient.to(network.dtype)
-        below = torch.bmm(head_delta, weight.to(network.dtype))
-        passes: list[tuple[Tensor, Tensor]] = []
-        if network.hidden:
-            delta = kernels.through_selu(below, activations[-1])
-            for depth, layer in reversed(list(enumerate(network.hidden))):
-                passes.insert(0, (delta, activations[depth]))
-                if depth:
-                    delta = kernels.backward(layer, delta, activations[depth])
-                elif wants_inputs:
-                    below = torch.bmm(delta, layer.working_weight)
-        to_inputs = below if wants_inputs else None
-        if not learns:
-            return to_inputs, None, None, None
-        network.passes.append(passes)
-        to_weight = torch.bmm(head_delta.mT, activations[-1])
-        return to_inputs, to_weight, gradient.sum(1, keepdim=True), None
+def _key_dropouts(module: nn.Module) -> list[str]:
+    """Swaps each nn.Dropout for a KeyedDropout, and names their keys."""
+    for name, own in list(module.named_modules(remove_duplicate=False)):
+        if type(own) is nn.Dropout:
+            module.set_submodule(name, KeyedDropout(own.p))
+    return [f"{name}.key" for name, own in module.named_modules() if isinstance(own, KeyedDropout)]

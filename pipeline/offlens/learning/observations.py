@@ -14,8 +14,10 @@ class ObservationTable:
     """
 
     def __init__(
-        self, rows: int, source: torch.dtype, shift: Tensor, scale: Tensor, dtype: torch.dtype
+        self, rows: int, source: torch.dtype, shift: Tensor, scale: Tensor, precision: str
     ) -> None:
+        dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
+        self.precision = precision
         self.source, self.dtype, self.size = source, dtype, shift.shape[-1]
         device = shift.device
         if source == torch.bool:
@@ -25,6 +27,11 @@ class ObservationTable:
         width = -(-self.size // 8) if source == torch.bool else self.size
         stored = torch.uint8 if source in (torch.bool, torch.uint8) else dtype
         self.rows = torch.zeros(rows, width, dtype=stored, device=device)
+
+    @staticmethod
+    def row_bytes(source: torch.dtype, size: int, precision: str) -> float:
+        stored = 2 if precision == "bfloat16" else 4
+        return size * {torch.bool: 1 / 8, torch.uint8: 1}.get(source, stored)
 
     def pack(self, features: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
         """Features on the host, as rows of this table."""

@@ -20,7 +20,7 @@ class ReplayBuffer:
         source: torch.dtype,
         scaling: tuple[Tensor, Tensor],
         space: ActionSpace,
-        dtype: torch.dtype,
+        precision: str,
         device: torch.device,
     ) -> None:
         self._capacity, self._scaling, self._added = capacity, scaling, 0
@@ -29,7 +29,7 @@ class ReplayBuffer:
         rows = torch.arange(members * 2 * capacity, device=device)
         discrete = isinstance(space, DiscreteActions)
         actions = rows * 0 if discrete else torch.zeros(len(rows), space.size, device=device)
-        table = ObservationTable(len(rows), source, shift.to(device), scale.to(device), dtype)
+        table = ObservationTable(len(rows), source, shift.to(device), scale.to(device), precision)
         self.transitions = Transitions(
             observations=table,
             successors=rows + capacity,

@@ -13,14 +13,16 @@ import safetensors.torch
 from offlens._util.errors import InputError
 from offlens._util.files import atomic, read_json
 from offlens._util.records import Record
-from offlens.algorithms import algorithm_module
+from offlens.algorithms import OwnCode, find_algorithm
 from offlens.data.spaces import space_from_json, space_to_json
 from offlens.envs.making import EnvSpec
+from offlens.learning.architecture import Architecture
 from offlens.learning.config import TrainingConfig
 from offlens.learning.features import Encoding
+from offlens.policies.migrations import from_format_1
 from offlens.policies.stack import Policies
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CARD, WEIGHTS = "model.json", "weights.safetensors"
 
 
@@ -47,6 +49,8 @@ class Member(Record):
 
 class Card(Record):
     algorithm: str
+    own_algorithm: bool = False  # It was an object, and `algorithm` is its name and no key.
+    module: str | None = None  # The name of the user's own, for a message. It is never imported.
     encoding: Encoding
     action_space: dict[str, Any]
     observation_columns: tuple[str, ...] | None
@@ -85,7 +89,7 @@ def write_model(model: Model, folder: Path) -> None:
         (draft / CARD).write_bytes(json.dumps(sealed, indent=1).encode() + b"\n")
 
 
-def read_model(folder: Path) -> Model:
+def read_model(folder: Path, own: OwnCode | None = None) -> Model:
     if not (folder / CARD).is_file():
         raise InputError(f"{folder} is not an offlens model: it has no {CARD}")
     try:
@@ -100,17 +104,36 @@ def read_model(folder: Path) -> Model:
         )
     if checksum != _checksum(record, weights):
         raise InputError(f"{folder} is damaged: its files do not match their checksum")
-    card = Card.model_validate(record)
-    kind = algorithm_module(card.algorithm).Options
-    options = [kind.model_validate(member.setting.options) for member in card.members]
     tensors = safetensors.torch.load(weights)
+    if version == 1:
+        record, tensors = from_format_1(record, tensors)
+    card = Card.model_validate(record)
+    architecture = _architecture(folder, card, own or OwnCode())
+    kind = architecture.algorithm.options
+    options = [kind.model_validate(member.setting.options) for member in card.members]
 
     def stack(which: str) -> Policies:
-        own = {key.split("/")[1]: tensors[key] for key in tensors if key.startswith(f"{which}/")}
-        space = space_from_json(card.action_space)
-        return Policies(card.algorithm, options, card.encoding, space, own)
+        named = {key.split("/", 1)[1]: tensors[key] for key in tensors if key.startswith(which)}
+        return Policies(architecture, options, named)
 
-    return Model(card, stack("best"), stack("last"))
+    model = Model(card, stack("best/"), stack("last/"))
+    model.best.actor()  # Refuses code that does not fit these weights.
+    return model
+
+
+def _architecture(folder: Path, card: Card, own: OwnCode) -> Architecture:
+    stored = {"module": card.module, "algorithm": card.algorithm if card.own_algorithm else None}
+    for keyword, name in stored.items():
+        if name and getattr(own, keyword) is None:
+            raise InputError(
+                f"{folder} was trained with the {keyword} {name!r}, whose code it does not hold: "
+                f"open it in Python, with offlens.load_policy(path, {keyword}=...)"
+            )
+        if not name and getattr(own, keyword) is not None:
+            raise InputError(f"{folder} was not trained with your own {keyword}: leave that out")
+    space = space_from_json(card.action_space)
+    algorithm = find_algorithm(own.algorithm or card.algorithm, space)
+    return Architecture(algorithm, card.training, card.encoding, space, own.module)
 
 
 def _checksum(card: dict[str, Any], weights: bytes) -> str:

@@ -1,23 +1,25 @@
 """A policy as an ONNX model: raw observations in, the user's own action values out."""
 
+import io
 import json
 import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import onnx
-import onnxscript  # noqa: F401 (torch imports it late; a missing extra should show here)
 import torch
 from torch import Tensor
 
 from offlens._util.files import atomic
+from offlens.algorithms import is_built_in
 from offlens.data.spaces import DiscreteActions
-from offlens.policies.policy import Policy
-from offlens.policies.stack import Actor
+from offlens.policies.model import Card
+from offlens.policies.stack import Actor, Policies
 
 InputType = Literal["float32", "float64"]
 
@@ -38,16 +40,15 @@ class _Acting(torch.nn.Module):
         outputs, space = self.actor.outputs(observations[None])[0], self.actor.space
         if isinstance(space, DiscreteActions):
             return outputs.argmax(-1), outputs
-        low, high = (torch.tensor(ends, dtype=torch.float64) for ends in (space.low, space.high))
-        actions = low + (outputs.double() + 1) / 2 * (high - low)
-        return (actions.maximum(low).minimum(high).to(observations.dtype),)
+        actions = space.from_unit(outputs.double(), partial(torch.tensor, dtype=torch.float64))
+        return (actions.to(observations.dtype),)
 
 
-def needed_input_type(policy: Policy) -> InputType:
+def needed_input_type(policy: Policies) -> InputType:
     """float32, unless that would lose what the policy tells apart."""
-    tensors, space = policy.stack.tensors, policy.stack.space
+    tensors, space = policy.tensors, policy.space
     coarse = (tensors["shift"] * tensors["scale"]).abs().max() > _FLOAT32_REACH or any(
-        abs(category) > _FLOAT32_WHOLE for category in policy.card.encoding.categories
+        abs(category) > _FLOAT32_WHOLE for category in policy.encoding.categories
     )
     if not isinstance(space, DiscreteActions):
         ends = zip(space.low, space.high, strict=True)
@@ -55,27 +56,19 @@ def needed_input_type(policy: Policy) -> InputType:
     return "float64" if coarse else "float32"
 
 
-def export_policy(policy: Policy, path: Path, input_type: InputType) -> None:
+def export_policy(card: Card, policy: Policies, path: Path, input_type: InputType) -> None:
     """The input is `observations`; the outputs are `actions` and, if discrete, `probabilities`."""
-    card, space = policy.card, policy.stack.space
+    space = policy.space
     example = torch.zeros(2, *card.encoding.shape, dtype=getattr(torch, input_type))
-    discrete = isinstance(space, DiscreteActions)
+    names = ["indices", "probabilities"] if isinstance(space, DiscreteActions) else ["actions"]
+    built_in = is_built_in(card.algorithm) and not card.own_algorithm and not card.module
     with _quietly():
-        program = torch.onnx.export(
-            _Acting(policy.stack.actor()).eval(),
-            (example,),
-            input_names=["observations"],
-            output_names=["indices", "probabilities"] if discrete else ["actions"],
-            dynamic_shapes=[{0: "batch"}],
-            opset_version=OPSET,
-            verbose=False,
-        )
-    assert program is not None
-    model = program.model_proto
+        model = (_traced if built_in else _exported)(_Acting(policy.actor()), example, names)
     if isinstance(space, DiscreteActions):
         _look_up_actions(model.graph, space)
     for node in model.graph.node:
-        del node.metadata_props[:]  # Stack traces, with the paths of the exporting machine.
+        node.doc_string = ""  # Stack traces, with the paths of the exporting machine.
+        del node.metadata_props[:]
     facts = {
         "algorithm": card.algorithm,
         "observation_columns": card.observation_columns,
@@ -85,6 +78,42 @@ def export_policy(policy: Policy, path: Path, input_type: InputType) -> None:
     onnx.checker.check_model(model)
     with atomic(path) as draft:
         draft.write_bytes(model.SerializeToString())
+
+
+def _traced(module: _Acting, example: Tensor, outputs: list[str]) -> onnx.ModelProto:
+    """Several times quicker, but it would silently fix the batch's size in code that reads it."""
+    torch.onnx.export(
+        module.eval(),
+        (example,),
+        file := io.BytesIO(),  # type: ignore[arg-type]
+        input_names=["observations"],
+        output_names=outputs,
+        dynamic_axes={name: {0: "batch"} for name in ("observations", *outputs)},
+        opset_version=OPSET,
+        dynamo=False,
+    )
+    model = onnx.load_model_from_string(file.getvalue())
+    # A trace loses track of the axes that do not vary.
+    for output, found in zip(model.graph.output, module(example), strict=True):
+        for axis, size in zip(output.type.tensor_type.shape.dim[1:], found.shape[1:], strict=True):
+            axis.dim_value = size
+    return model
+
+
+def _exported(module: _Acting, example: Tensor, outputs: list[str]) -> onnx.ModelProto:
+    import onnxscript  # noqa: F401 (torch imports it late; a missing extra should show here)
+
+    program = torch.onnx.export(
+        module.eval(),
+        (example,),
+        input_names=["observations"],
+        output_names=outputs,
+        dynamic_shapes=[{0: "batch"}],
+        opset_version=OPSET,
+        verbose=False,
+    )
+    assert program is not None
+    return program.model_proto
 
 
 def _look_up_actions(graph: onnx.GraphProto, space: DiscreteActions) -> None:

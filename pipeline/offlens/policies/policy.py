@@ -5,15 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from offlens._util.errors import InputError
+from offlens._util.claims import claimed
+from offlens._util.errors import InputError, needs_extra
+from offlens.algorithms import OwnCode
+from offlens.learning.algorithm import Algorithm
 from offlens.learning.features import as_tensor
-from offlens.policies.model import Card, Member, Model, read_model
+from offlens.learning.modules import Factory
+from offlens.policies.model import CARD, WEIGHTS, Card, Member, Model, read_model
 from offlens.policies.stack import Actor, Array, Policies
 
 PathLike = str | os.PathLike[str]
@@ -53,6 +57,29 @@ class Policy:
             chances = self._actor.outputs(as_tensor(batch[None]))[0].numpy()
         return chances[0] if single else chances
 
+    def export(
+        self,
+        path: PathLike,
+        *,
+        input_type: Literal["float32", "float64"] | None = None,
+        force: bool = False,
+    ) -> str:
+        """Write an ONNX file, and return its input's type: float32, unless float64 is needed."""
+        if input_type not in (None, "float32", "float64"):
+            raise InputError(f"input_type is float32 or float64, not {input_type!r}")
+        out = Path(path)
+        # A policy does not know its folder, so the files of any model are kept.
+        model = [out.resolve().with_name(name) for name in (CARD, WEIGHTS)] if out.is_file() else []
+        with (
+            claimed(out, force, model if all(map(Path.exists, model)) else ()),
+            needs_extra("onnx"),
+        ):
+            from offlens.policies.onnx import export_policy, needed_input_type
+
+            input_type = input_type or needed_input_type(self.stack)
+            export_policy(self.card, self.stack, out, input_type)
+        return input_type
+
     def _batch(self, observations: ArrayLike) -> tuple[Array, bool]:
         array, shape = np.asarray(observations), self.card.encoding.shape
         if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
@@ -71,12 +98,15 @@ def load_policy(
     dataset: str | None = None,
     run: int | None = None,
     last: bool = False,
+    module: Factory | None = None,
+    algorithm: Algorithm | None = None,
 ) -> Policy:
     """The best-scored policy in a model folder, among those that match the keywords.
 
-    `last` takes its final weights instead of its best checkpoint.
+    `last` takes its final weights instead of its best checkpoint. A model holds no code, so one
+    that was trained with your own `module` or `algorithm` object needs that again.
     """
-    model = read_model(Path(path))
+    model = read_model(Path(path), OwnCode(algorithm, module))
     wanted = {"seed": seed, "setting": setting, "dataset": dataset, "run": run}
     indices: Sequence[int] = range(len(model.card.members))
     for key, value in wanted.items():

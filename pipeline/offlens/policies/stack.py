@@ -9,12 +9,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from offlens.algorithms import find_algorithm
 from offlens.data.spaces import ActionSpace, DiscreteActions
 from offlens.learning.algorithm import Algorithm, BaseOptions, Networks, stack_options
+from offlens.learning.architecture import Architecture
 from offlens.learning.backend.devices import CPU
 from offlens.learning.features import Encoding, as_tensor, rescale
-from offlens.learning.network import Network
 
 Array = NDArray[Any]
 
@@ -48,9 +47,8 @@ class Actor:
         shaped = observations.reshape(*uniforms.shape[:2], *self.encoding.shape)
         outputs = self.outputs(as_tensor(shaped)).cpu().numpy()
         if not isinstance(self.space, DiscreteActions):
-            low, high = np.array(self.space.low), np.array(self.space.high)
             # A member that has just diverged must not break the environment for the others.
-            return np.clip(low + (np.nan_to_num(outputs) + 1) / 2 * (high - low), low, high)
+            return self.space.from_unit(np.nan_to_num(outputs))
         if self.algorithm.samples and uniforms.size:
             return np.array(self.space.values)[(outputs.cumsum(-1)[..., :-1] <= uniforms).sum(-1)]
         return np.array(self.space.values)[outputs.argmax(-1)]
@@ -60,21 +58,24 @@ class Actor:
 class Policies:
     """Plain data, to be stored or sent to a worker. Each tensor's first axis is the member.
 
-    `tensors` holds "shift", "scale", and "NAME.0", "NAME.1", ... for each network.
+    `tensors` holds "shift", "scale", and each network's parameters and buffers as NETWORK.NAME.
     """
 
-    algorithm: str
+    architecture: Architecture
     options: Sequence[BaseOptions]
-    encoding: Encoding
-    space: ActionSpace
     tensors: dict[str, Tensor]
 
+    @property
+    def encoding(self) -> Encoding:
+        return self.architecture.encoding
+
+    @property
+    def space(self) -> ActionSpace:
+        return self.architecture.space
+
     def actor(self) -> Actor:
-        algorithm = find_algorithm(self.algorithm, self.space)
-        networks = {}
-        for name in algorithm.networks(self.encoding.size, self.space.size, self.options[0]):
-            count = sum(key.startswith(f"{name}.") for key in self.tensors)
-            networks[name] = Network([self.tensors[f"{name}.{index}"] for index in range(count)])
+        algorithm = self.architecture.algorithm
+        networks = self.architecture.stored_networks(self.options[0], self.tensors)
         options = stack_options(self.options, CPU)
         shift, scale = self.tensors["shift"], self.tensors["scale"]
         return Actor(algorithm, options, networks, self.encoding, self.space, shift, scale)

@@ -7,7 +7,8 @@ from typing import Any
 import polars as pl
 import polars.selectors as cs
 
-SCHEMES = ("random", "mixed", "replay", "noisy", "expert")
+from offlens.collection.schemes import DISPLAY_ORDER
+
 ALGORITHMS = ("bc", "bve", "mce", "dqn", "qrdqn", "rem", "bcq", "cql", "crr")
 DATASET_KEY = ("env", "run", "dataset")
 PERFORMANCES = ("performance", "performance_last", "performance_peak")
@@ -55,7 +56,7 @@ class StudyResults:
 
     @property
     def schemes(self) -> list[str]:
-        return in_order(self.datasets["dataset"], first=SCHEMES)
+        return in_order(self.datasets["dataset"], first=DISPLAY_ORDER)
 
     @property
     def algorithms(self) -> list[str]:

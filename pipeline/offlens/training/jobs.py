@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from offlens._util import workers
 from offlens._util.errors import InputError
+from offlens.algorithms import OwnCode
 from offlens.data.dataset import Dataset
 from offlens.envs.catalogue import DEFAULT_DISCOUNT, Environment
 from offlens.envs.sending import require_in_workers
@@ -21,6 +22,7 @@ def dataset_job(
     discount: float | None,
     algorithm: str = "",
     settings: Sequence[SweepPoint] = (),
+    own: OwnCode | None = None,
 ) -> tuple[Job, Dataset]:
     """The job, and the dataset in its environment's terms. A study adds each algorithm later."""
     env, encoding = None, plain_encoding(dataset)
@@ -43,5 +45,6 @@ def dataset_job(
         encoding=encoding,
         discount=discount,
         env=env,
+        own=own or OwnCode(),
     )
     return job, dataset

@@ -4,21 +4,33 @@ import gc
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
+from pydantic import Field, InstanceOf
 
 from offlens._util import workers
 from offlens._util.errors import InputError, OfflensError
 from offlens._util.records import Record
 from offlens._util.seeding import derive_seed
-from offlens.algorithms import algorithm_module, find_algorithm
+from offlens.algorithms import OwnCode, find_algorithm
 from offlens.data.dataset import Dataset
 from offlens.data.spaces import space_to_json
 from offlens.envs.making import EnvSpec
 from offlens.evaluation.fqe.log import can_estimate
 from offlens.formats.native.parquet import read_dataset
-from offlens.learning.backend.devices import choose_device, describe_device, tuned_torch
+from offlens.learning.algorithm import Algorithm, BaseOptions
+from offlens.learning.architecture import Architecture
+from offlens.learning.backend.devices import (
+    choose_device,
+    describe_device,
+    is_out_of_memory,
+    tuned_torch,
+)
 from offlens.learning.batches import load_transitions
 from offlens.learning.config import TrainingConfig
 from offlens.learning.features import Encoding
@@ -44,6 +56,7 @@ class Job(Record):
     encoding: Encoding
     discount: float
     env: EnvSpec | None
+    own: InstanceOf[OwnCode] = Field(default=OwnCode(), exclude=True)
 
 
 @dataclass(frozen=True)
@@ -94,6 +107,7 @@ def train_population(
         shares = shares[0].split(workers.worker_count())
         if training.batch_size * max(training.hidden, default=1) ** 2 >= _THREADED_PRODUCT:
             threads = workers.worker_count() // len(shares)
+    workers.note(f"{label}: training on {describe_device(device)}")
     work = partial(_train_share, job, device, threads, scratch)
     return _merge(workers.run_all(work, shares, label, size * training.updates))
 
@@ -114,27 +128,31 @@ def _train_share(
     if device.type == "cpu":
         activations = job.training.batch_size * max(job.training.hidden, default=1)
         waiting = share.split(-(-len(share.members) * activations // _CACHED_ACTIVATIONS))
-    models = []
+    models, cohorts = [], len(waiting)
     with tuned_torch(threads):
         while waiting:
             cohort = waiting.pop(0)
             try:
-                models.append(_train_cohort(job, device, scratch, cohort))
-            except torch.OutOfMemoryError as error:
+                models.append(_train_cohort(job, device, scratch, cohort, cohorts))
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
                 if len(cohort.members) == 1:
                     raise OfflensError(f"one learner does not fit in {device} memory") from error
                 waiting[:0] = cohort.split(2)
                 workers.note(f"{len(cohort.members)} members do not fit in memory; taking halves")
             if waiting:
-                gc.collect()  # A learner refers to itself, and its data would linger.
+                gc.collect()  # A recorded update refers to itself, and its data would linger.
     return _merge(models)
 
 
-def _train_cohort(job: Job, device: torch.device, scratch: Scratch | None, cohort: Cohort) -> Model:
+def _train_cohort(
+    job: Job, device: torch.device, scratch: Scratch | None, cohort: Cohort, cohorts: int
+) -> Model:
     training = job.training
     members = [member for member, _ in cohort.members]
     datasets = _datasets([source for _, source in cohort.members])
-    learner, untrained = build_learner(job, device, members, datasets)
+    learner, untrained = build_learner(job, device, members, datasets, cohorts)
     selector, moments = _selection(job, device, members, datasets)
 
     def policies() -> Policies:
@@ -152,30 +170,34 @@ def _train_cohort(job: Job, device: torch.device, scratch: Scratch | None, cohor
         workers.advance(len(members) * learner.updates)
     diverged = learner.diverged()
     stops = {*range(0, training.updates, _UPDATES_PER_REPORT), *moments, training.updates}
-    for stop in sorted(stops):
-        if (updates := stop - learner.updates) <= 0:
-            continue
-        learner.advance(updates)
-        before, diverged = diverged, learner.diverged()
-        for member, was, lost in zip(members, before, diverged, strict=True):
-            if lost and not was:
-                workers.note(f"{job.algorithm} ({member}) diverged by update {stop:,}")
-        if selector and stop in moments:
-            selector.offer(policies(), diverged)
-        checkpoint.save(state, now=stop == training.updates)
-        workers.advance(len(members) * updates)
+    with learner:
+        for stop in sorted(stops):
+            if (updates := stop - learner.updates) <= 0:
+                continue
+            learner.advance(updates)
+            before, diverged = diverged, learner.diverged()
+            for member, was, lost in zip(members, before, diverged, strict=True):
+                if lost and not was:
+                    workers.note(f"{job.algorithm} ({member}) diverged by update {stop:,}")
+            if selector and stop in moments:
+                selector.offer(policies(), diverged)
+            checkpoint.save(state, now=stop == training.updates)
+            workers.advance(len(members) * updates)
 
     last = policies()
     best, curves = selector.outcome(last) if selector else (last, [[] for _ in members])
+    module: Any = job.own.module
     card = Card(
         algorithm=job.algorithm,
+        own_algorithm=job.own.algorithm is not None,
+        module=module and getattr(module, "__name__", type(module).__name__),
         encoding=job.encoding,
         action_space=space_to_json(last.space),
         observation_columns=datasets[0].origin.get("observation_columns"),
         env=job.env,
         discount=job.discount,
         training=training,
-        precision=str(learner.transitions.observations.dtype).removeprefix("torch."),
+        precision=learner.transitions.observations.precision,
         hardware=describe_device(device),
         selected_by="environment" if job.env else "fitted_q" if selector else "last",
         checkpoints=tuple(moments),
@@ -209,36 +231,44 @@ def _datasets(sources: Sequence[TrainingSet]) -> list[Dataset]:
 
 
 def build_learner(
-    job: Job, device: torch.device, members: Sequence[Member], datasets: Sequence[Dataset]
+    job: Job,
+    device: torch.device,
+    members: Sequence[Member],
+    datasets: Sequence[Dataset],
+    cohorts: int = 1,
 ) -> tuple[Learner, Policies]:
     """The learner, and its policies with their input scaling but no weights yet."""
-    space = datasets[0].action_space
-    algorithm = find_algorithm(job.algorithm, space)
-    kind = algorithm_module(job.algorithm).Options
-    options = [kind.model_validate(member.setting.options) for member in members]
-    eligible = []
-    for dataset, own in zip(datasets, options, strict=True):
-        if algorithm.needs_rewards and dataset.rewards is None:
-            raise InputError(
-                f"{dataset.name} has no rewards, which {job.algorithm} needs; bc does not"
-            )
-        eligible.append(algorithm.steps(dataset, own))
-        if not eligible[-1].any():
-            raise InputError(f"{dataset.name} has no step that {job.algorithm} can learn from")
+    space, config = datasets[0].action_space, job.training
+    algorithm = find_algorithm(job.own.algorithm or job.algorithm, space)
+    options = [algorithm.options.model_validate(member.setting.options) for member in members]
+    architecture = Architecture(algorithm, config, job.encoding, space, job.own.module)
+    if config.precision == "auto" and not architecture.is_built_in(options[0]):
+        config = config.model_copy(update={"precision": "tf32"})
     shift, scale = job.encoding.fit_each([dataset.observations for dataset in datasets])
     transitions = load_transitions(
         datasets,
-        eligible,
+        _eligible_steps(job.algorithm, algorithm, datasets, options),
         job.encoding,
         (shift, scale),
         discount=job.discount,
-        config=job.training,
+        config=config,
         huber=getattr(options[0], "td_loss", None) == "huber",
         device=device,
     )
     seeds = [member.stream for member in members]
-    learner = Learner(
-        algorithm, options, seeds, transitions, space.size, job.training, job.training.updates
-    )
-    scaling = {"shift": shift, "scale": scale}
-    return learner, Policies(job.algorithm, options, job.encoding, space, scaling)
+    learner = Learner(architecture, options, seeds, transitions, config.updates, cohorts)
+    return learner, Policies(architecture, options, {"shift": shift, "scale": scale})
+
+
+def _eligible_steps(
+    key: str, algorithm: Algorithm, datasets: Sequence[Dataset], options: Sequence[BaseOptions]
+) -> list[NDArray[np.bool_]]:
+    """A mask per member. Equal ones are one array, so that memory does not grow with members."""
+    masks, distinct = [], dict[bytes, NDArray[np.bool_]]()
+    for dataset, own in zip(datasets, options, strict=True):
+        if algorithm.needs_rewards and dataset.rewards is None:
+            raise InputError(f"{dataset.name} has no rewards, which {key} needs; bc does not")
+        if not (mask := algorithm.steps(dataset, own)).any():
+            raise InputError(f"{dataset.name} has no step that {key} can learn from")
+        masks.append(distinct.setdefault(sha256(mask.tobytes()).digest(), mask))
+    return masks

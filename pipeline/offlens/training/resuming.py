@@ -1,6 +1,7 @@
 """The checkpoints of a run outside a study, which lie beside its model until that is written."""
 
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
@@ -14,6 +15,7 @@ from offlens._util import workers
 from offlens._util.errors import InputError
 from offlens._util.files import remove_unfinished
 from offlens._util.fingerprints import fingerprint, work_key
+from offlens._util.keywords import spelled
 from offlens.data.dataset import Dataset
 from offlens.training.checkpoints import Scratch
 from offlens.training.population import Job
@@ -25,12 +27,7 @@ def checkpoints_beside(
 ) -> Iterator[Scratch]:
     """They are deleted when the block ends well."""
     home = out.with_name(f".{out.name[:200]}.checkpoints")
-    modules = (
-        "offlens.training.population",
-        f"offlens.algorithms.{job.algorithm}",
-        *(job.env.modules if job.env else ()),
-    )
-    work = [job.model_dump(mode="json"), seed, workers.worker_count(), fingerprint(*modules)]
+    work = [job.model_dump(mode="json"), seed, workers.worker_count(), _code(job)]
     folder = home / work_key([*work, _digest(dataset)])
     try:
         lock = FileLock(home / "lock").acquire(blocking=False)
@@ -48,6 +45,15 @@ def checkpoints_beside(
             shutil.rmtree(home, ignore_errors=True)
 
 
+def _code(job: Job) -> str:
+    modules = ["offlens.training.population", *(job.env.modules if job.env else ())]
+    given = [job.own.module, *(vars(job.own.algorithm).values() if job.own.algorithm else ())]
+    modules += [own.__module__ for own in given if callable(own)]
+    script = getattr(sys.modules["__main__"], "__file__", None) if "__main__" in modules else None
+    files = filter(Path.is_file, [Path(script)] if script else [])
+    return fingerprint(*modules, f"offlens.algorithms.{job.algorithm}", files=files)
+
+
 def _saved(home: Path) -> set[Path]:
     return {file.parent for file in home.glob("*/*.checkpoint")}
 
@@ -55,7 +61,7 @@ def _saved(home: Path) -> set[Path]:
 def _announce(out: Path, folder: Path, resume: bool) -> None:
     saved = _saved(folder.parent)
     if folder in saved and not resume:
-        workers.note(f"starting again, though --resume would go on with the last run into {out}")
+        workers.note(spelled(f"starting again, though --resume would continue the run into {out}"))
     elif resume and not saved:
         workers.note(f"{out} has no checkpoint yet, so training starts from the beginning")
     elif resume and folder not in saved:
@@ -67,7 +73,7 @@ def _announce(out: Path, folder: Path, resume: bool) -> None:
 
 def _digest(dataset: Dataset) -> str:
     digest = sha256()
-    for field in fields(dataset):
+    for field in filter(lambda own: own.compare, fields(dataset)):
         value = getattr(dataset, field.name)
         if isinstance(value, np.ndarray):
             digest.update(np.ascontiguousarray(value).data)

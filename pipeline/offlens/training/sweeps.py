@@ -6,16 +6,18 @@ from typing import Any
 
 from offlens._util.errors import InputError
 from offlens._util.records import parse
-from offlens.algorithms import algorithm_module, refuse_clash
+from offlens.algorithms import options_of, refuse_clash
+from offlens.learning.algorithm import Algorithm
 from offlens.policies.model import SweepPoint
 
 MAX_MEMBERS = 100_000
 
 
-def sweep(algorithm: str, options: dict[str, Any], where: str = "") -> list[SweepPoint]:
+def sweep(algorithm: str | Algorithm, options: dict[str, Any], where: str = "") -> list[SweepPoint]:
     """Every combination of the values of the options that are given as lists."""
-    refuse_clash(algorithm)
-    kind = algorithm_module(algorithm).Options
+    if isinstance(algorithm, str):
+        refuse_clash(algorithm)
+    kind = options_of(algorithm)
     swept = dict(_lists(options))
     combinations = 1
     for path, values in swept.items():
@@ -35,10 +37,15 @@ def sweep(algorithm: str, options: dict[str, Any], where: str = "") -> list[Swee
                 value = value[key]
             if not isinstance(value, float):
                 raise InputError(f"{_dotted(where, path)}: only real-valued options can be swept")
-            labels.append(f"{path[-1]}={value:.15g}")
+            if path[0] == "networks" and path[-1] != "learning_rate":
+                raise InputError(
+                    f"{_dotted(where, path)}: of a network, only the rate can be swept"
+                )
+            name = ".".join(path[1:]) if path[0] == "networks" else path[-1]
+            labels.append(f"{name}={value:.15g}")
         if (label := ", ".join(labels)) in settings:
             raise InputError(
-                f"{where or algorithm}: a sweep needs distinct values, but has {label} twice"
+                f"{where or 'options'}: a sweep needs distinct values, but has {label} twice"
             )
         settings[label] = SweepPoint(label=label, options=record)
     return list(settings.values())
@@ -55,6 +62,8 @@ def _lists(options: dict[str, Any], above: Path = ()) -> Iterator[tuple[Path, li
     for key, value in options.items():
         if isinstance(value, dict):
             yield from _lists(value, (*above, key))
+        elif above[:1] == ("networks",) and key == "hidden":
+            continue  # Its list is one value.
         elif isinstance(value, list | tuple) or getattr(value, "ndim", None):
             yield (*above, key), list(value)
 

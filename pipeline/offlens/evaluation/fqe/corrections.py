@@ -41,7 +41,7 @@ class Corrector:
         self._cells = log.over(rows, 1, lambda *block: self._nearest(features(*block)))[0]
 
     def _features(self, inputs: Tensor) -> Tensor:
-        return self._critic.activations(inputs)[-1].float()
+        return self._critic.features(inputs)
 
     def _nearest(self, features: Tensor) -> Tensor:
         closeness = features @ self._centres.T - self._centres.square().sum(1) / 2

@@ -74,7 +74,7 @@ def _outputs(log: Log, policy: Policies) -> Tensor:
     outputs = torch.cat([actor.outputs(block[None])[0] for block in log.observations()])
     outputs = outputs.nan_to_num()
     if isinstance(own, ContinuousActions):
-        actions = own.low + (outputs.numpy() + 1) / 2 * np.subtract(own.high, own.low)
+        actions = own.from_unit(outputs.numpy())
         return torch.from_numpy(network_actions(actions, space))
     assert isinstance(space, DiscreteActions)
     indices = {value: index for index, value in enumerate(own.values)}
@@ -114,14 +114,11 @@ def _along_episodes(log: Log, choices: Choices, values: Values) -> list[ValueEst
 def _logged_value(log: Log, of_states: Tensor) -> float:
     """The mean discounted return. An episode that did not terminate is completed by the critic."""
     data, source = log.dataset, log.transitions
-    assert data.rewards is not None
-    lengths, last = data.episode_lengths, torch.from_numpy(data.episode_stops - 1)
+    last = torch.from_numpy(data.episode_stops - 1)
     endings = torch.where(
         log.has_outcome[last],
         source.discounts[last] * of_states[log.next_states[last]],
         of_states[log.states[last]] - source.rewards[last],
     )
-    rewards = data.rewards.copy()
-    rewards[last.numpy()] += log.unit * endings.numpy()
-    times = np.arange(data.steps) - np.repeat(data.episode_stops - lengths, lengths)
-    return float(rewards @ log.discount**times / len(lengths))
+    completions = log.unit * endings.numpy() * log.discount ** (data.episode_lengths - 1)
+    return float((data.episode_returns(log.discount) + completions).mean())

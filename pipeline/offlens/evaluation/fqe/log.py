@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from hashlib import blake2b
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,13 +10,18 @@ from torch import Tensor
 
 from offlens.data.dataset import Dataset
 from offlens.learning.algorithm import Algorithm, BaseOptions, Networks, steps_with_outcome
+from offlens.learning.architecture import Architecture
 from offlens.learning.backend.devices import CPU
 from offlens.learning.batches import Transitions, discounted_returns, load_transitions
 from offlens.learning.config import NetworkConfig
 from offlens.learning.features import Encoding, as_tensor
 from offlens.learning.learner import Learner
+from offlens.measures.keys import label_rows
 
-SETTINGS = NetworkConfig(hidden=(64, 64), target_period=10)
+# The rate falls to zero, so that the last batches leave no noise in the result.
+CONFIG = NetworkConfig(
+    hidden=(64, 64), activation="selu", target_period=10, schedule="linear", kernels="torch"
+)
 LEARNING_RATE = 1e-3
 MAX_STEPS = 250_000  # About as many as a fit draws, so more would only cost memory.
 HELD_OUT_SHARE = 0.2
@@ -39,6 +42,7 @@ class Log:
     """
 
     dataset: Dataset
+    encoding: Encoding
     discount: float
     transitions: Transitions  # Draws only from the episodes that are not held out.
     held_out: NDArray[np.bool_]  # [episodes]
@@ -67,14 +71,16 @@ class Log:
             encoding,
             encoding.fit_each([dataset.observations]),
             discount=discount,
-            config=SETTINGS.model_copy(update={"reward_scale": 1 / unit}),
+            config=CONFIG.model_copy(update={"reward_scale": 1 / unit}),
             device=CPU,
         )
-        states = _label(dataset.observations, dataset.final_observations)
+        observed = dataset.observations, dataset.final_observations
+        states = label_rows(own.reshape(len(own), -1) for own in observed).astype(np.int64)
         horizon = 1 / (1 - discount) if discount < 1 else float(dataset.episode_lengths.max())
         low, high = min(dataset.rewards.min(), 0), max(dataset.rewards.max(), 0)
         return cls(
             dataset,
+            encoding,
             discount,
             transitions,
             held_out,
@@ -121,15 +127,13 @@ class Log:
             source, starts=source.starts.repeat(members, 1), counts=source.counts.repeat(members, 1)
         )
         options = [BaseOptions(learning_rate=LEARNING_RATE)] * members
-        size = self.dataset.action_space.size
-        learner = Learner(algorithm, options, [0] * members, transitions, size, SETTINGS)
+        architecture = Architecture(algorithm, CONFIG, self.encoding, self.dataset.action_space)
+        learner = Learner(architecture, options, [0] * members, transitions, updates)
         for name, leader in (start or {}).items():
             for network in (learner.networks[name], learner.networks[name].target):
                 network.follow(leader, 1)
-        for done in range(0, updates, SETTINGS.target_period):
-            # Falling to zero, so that the last batches leave no noise in the result.
-            learner.slow_down(1 - done / updates)
-            learner.advance(min(SETTINGS.target_period, updates - done))
+        with learner:
+            learner.advance(updates)
         return learner.networks
 
 
@@ -160,14 +164,3 @@ def _thinned(dataset: Dataset) -> Dataset:
         final_observations=dataset.final_observations[kept],
         has_final=dataset.has_final[kept],
     )
-
-
-def _label(*parts: NDArray[Any]) -> NDArray[np.int64]:
-    """An id per row, counting up in order of first appearance.
-
-    Not by the measures' Rust core, since training must not depend on it.
-    """
-    ids: dict[bytes, int] = {}
-    rows = (row for part in parts for row in part.reshape(len(part), -1))
-    keys = (blake2b(row.tobytes(), digest_size=16).digest() for row in rows)
-    return np.array([ids.setdefault(key, len(ids)) for key in keys])

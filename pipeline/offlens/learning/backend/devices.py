@@ -2,35 +2,72 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
 import torch
 
-from offlens._util.errors import InputError, needs_extra
+from offlens._util import workers
+from offlens._util.errors import InputError, OfflensError
 from offlens.data.spaces import ActionSpace, DiscreteActions
-from offlens.learning.compiled import CompiledKernels
 from offlens.learning.config import NetworkConfig
-from offlens.learning.layers import Kernels
 
 CPU = torch.device("cpu")
+_backends: Any = torch.backends  # Their precision settings have no type hints.
 
-_WARM_UP_CALLS = 3
-_LARGE_PRODUCT = 4_000_000
-_LONG_RUN = 10_000  # Updates after which compiling has paid for itself.
+_LARGE_PRODUCT = 1_000_000
+# A rough model of an uncompiled run on one core. Timing the machine would make results vary.
+_SECONDS_PER_UPDATE, _SECONDS_PER_WORK = 3e-4, 4e-11
+_LONG_RUN_SECONDS = 60  # From here on, compiling pays for itself.
+_SHORT_GPU_RUN = 1000  # Updates that end sooner than the compiler would have started.
+_ON_GPU = {"float32": "ieee", "tf32": "tf32", "bfloat16": "ieee"}  # For products in float32.
+_OUT_OF_MEMORY = "out of memory", "_ALLOC_FAILED", "can't allocate memory"
 
 
 def choose_device() -> torch.device:
     name = os.environ.get("OFFLENS_DEVICE", "auto")
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    if name not in ("cpu", "cuda"):
+    if name not in ("auto", "cpu", "cuda"):
         raise InputError(f"OFFLENS_DEVICE is auto, cpu or cuda, not {name!r}")
-    if name == "cuda" and not torch.cuda.is_available():
-        raise InputError("OFFLENS_DEVICE is cuda, but PyTorch sees no GPU")
-    return torch.device(name)
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return CPU
+    if (fault := _gpu_fault()) is None:
+        return torch.device("cuda")
+    if name == "cuda":
+        raise InputError(f"OFFLENS_DEVICE is cuda, but {fault}")
+    workers.note(f"using the CPU, since {fault}")
+    return CPU
+
+
+def _gpu_fault() -> str | None:
+    """PyTorch also lists a card that its build has no kernels for."""
+    if not torch.cuda.is_available():
+        return "PyTorch sees no GPU"
+    try:
+        ones = torch.ones(2, 2, device="cuda")
+        (ones @ ones).sum().item()
+    except RuntimeError as error:
+        return f"PyTorch cannot use the GPU ({str(error).strip().splitlines()[0]})"
+    return None
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """The allocator, the driver and each library have errors of their own."""
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or (
+        isinstance(error, RuntimeError) and any(sign in str(error) for sign in _OUT_OF_MEMORY)
+    )
+
+
+def require_room(name: str, size: int, device: torch.device) -> None:
+    """Fewer members would not help a dataset that is too large by itself."""
+    if device.type == "cuda":
+        spare = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        if size > (free := torch.cuda.mem_get_info()[0] + spare):
+            raise OfflensError(
+                f"{name} needs {size / 2**30:.3g} GiB on the GPU, which has {free / 2**30:.3g} GiB "
+                "free: use fewer steps, or set OFFLENS_DEVICE=cpu"
+            )
 
 
 def describe_device(device: torch.device) -> str:
@@ -39,51 +76,67 @@ def describe_device(device: torch.device) -> str:
     return f"{torch.cpu.get_capabilities()['cpu_name'] or 'CPU'}, {os.cpu_count()} cores"
 
 
-def choose_dtype(
+def choose_precision(
     config: NetworkConfig, device: torch.device, features: torch.dtype, space: ActionSpace
-) -> torch.dtype:
-    """`auto` is bfloat16 only where it was measured to be faster and to do no harm.
+) -> str:
+    """`auto` is bfloat16 only where it was measured to do no harm.
 
     It harms MountainCar, whose finely spaced states have action gaps far below their values.
     And without instructions of its own it is emulated, and far slower than float32.
     """
-    if config.precision != "auto":
-        return getattr(torch, config.precision)
+    if config.precision in ("float32", "bfloat16"):
+        return config.precision
+    tensor_cores = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
     coarse = features in (torch.bool, torch.uint8) and isinstance(space, DiscreteActions)
-    native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
-    return torch.bfloat16 if coarse and native else torch.float32
+    native = tensor_cores or (device == CPU and torch.cpu.get_capabilities().get("avx512_bf16"))
+    if config.precision == "auto" and coarse and native:
+        return "bfloat16"
+    return "tf32" if tensor_cores else "float32"
 
 
-def choose_kernels(config: NetworkConfig, device: torch.device, planned_updates: int) -> Kernels:
-    name = config.kernels
-    if name == "auto":
-        name = "compiled" if device.type == "cpu" and planned_updates >= _LONG_RUN else "torch"
-    if name != "triton":
-        return CompiledKernels() if name == "compiled" else Kernels()
-    with needs_extra("study"):
-        from offlens.learning.triton_layers import TritonKernels
-    return TritonKernels(device)
+def choose_kernels(config: NetworkConfig, device: torch.device, work: int, updates: int) -> str:
+    """`work` is an update's batch size times its weights, and `updates` how many will be made."""
+    if config.kernels == "triton" and device.type != "cuda":
+        raise InputError("kernels: triton needs a GPU")
+    if config.kernels != "auto":
+        return config.kernels
+    if device.type == "cuda":
+        return "compiled" if updates > _SHORT_GPU_RUN else "torch"
+    seconds = updates * (_SECONDS_PER_UPDATE + work * _SECONDS_PER_WORK)
+    return "compiled" if seconds >= _LONG_RUN_SECONDS else "torch"
 
 
 @contextmanager
 def _precision(library: Any, precision: str) -> Iterator[None]:
-    before = library.matmul.fp32_precision
-    library.matmul.fp32_precision = precision
+    before = library.fp32_precision
+    library.fp32_precision = precision
     try:
         yield
     finally:
-        library.matmul.fp32_precision = before
+        library.fp32_precision = before
 
 
-def fast_products(multiplications: int) -> AbstractContextManager[None]:
+@contextmanager
+def fast_products(precision: str, multiplications: int) -> Iterator[None]:
     """For work whose largest product takes so many.
 
     PyTorch sends float32 products to MKL, which leaves AVX-512 unused on AMD processors. Allowing
     bfloat16 sends them to oneDNN instead, which is twice as fast there but slower to call.
     """
-    if multiplications >= _LARGE_PRODUCT and _onednn_is_exact_on_amd():
-        return _precision(torch.backends.mkldnn, "bf16")
-    return nullcontext()
+    with ExitStack() as stack:
+        stack.enter_context(_precision(_backends.cuda.matmul, _ON_GPU[precision]))
+        stack.enter_context(_precision(_backends.cudnn.conv, _ON_GPU[precision]))
+        if multiplications >= _LARGE_PRODUCT and _onednn_is_exact_on_amd():
+            stack.enter_context(_precision(_backends.mkldnn.matmul, "bf16"))
+        yield
+
+
+def is_exporting() -> bool:
+    return torch.compiler.is_exporting() or torch._C._is_tracing()
+
+
+def rounds_products(device: torch.device) -> bool:
+    return device.type == "cuda" and torch.backends.cuda.matmul.fp32_precision == "tf32"
 
 
 @cache
@@ -93,7 +146,7 @@ def _onednn_is_exact_on_amd() -> bool:
     if "AMD" not in cpu["cpu_name"] or not cpu.get("avx512_bf16", False):
         return False
     fine = torch.full((2, 256, 256), 1 + 2**-20)
-    with _precision(torch.backends.mkldnn, "bf16"):
+    with _precision(_backends.mkldnn.matmul, "bf16"):
         return torch.equal(torch.bmm(fine, torch.eye(256).repeat(2, 1, 1)), fine)
 
 
@@ -109,32 +162,7 @@ def tuned_torch(threads: int) -> Iterator[None]:
     # activations in anew. Once it has seen a block freed, it keeps blocks up to that size.
     torch.empty(31 << 20, dtype=torch.uint8)
     try:
-        with _precision(torch.backends.cuda, "tf32"):
-            yield
+        yield
     finally:
         torch.set_flush_denormal(flushing_before)
         torch.set_num_threads(threads_before)
-
-
-class Replayed:
-    """Runs a function of GPU tensors a few times as it is, and from then on as a CUDA graph."""
-
-    def __init__(self, function: Callable[[], None]) -> None:
-        self._function = function
-        self._calls = 0
-        self._graph = torch.cuda.CUDAGraph()
-        self._stream = torch.cuda.Stream()
-
-    def __call__(self) -> None:
-        self._calls += 1
-        if self._calls <= _WARM_UP_CALLS:
-            # Libraries set themselves up on first use, which a capture does not allow.
-            self._stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(self._stream):
-                self._function()
-            torch.cuda.current_stream().wait_stream(self._stream)
-            return
-        if self._calls == _WARM_UP_CALLS + 1:
-            with torch.cuda.graph(self._graph, stream=self._stream):
-                self._function()
-        self._graph.replay()

@@ -25,7 +25,7 @@ from offlens.envs.making import EnvSpec
 from offlens.formats.load import load, source_files
 from offlens.formats.options import ReadOptions
 from offlens.learning.backend.devices import choose_device
-from offlens.learning.config import NetworkConfig, TrainingConfig
+from offlens.learning.config import TrainingConfig
 from offlens.measures._core import SOURCE_FINGERPRINT
 from offlens.policies.matching import describe_env
 from offlens.study.ownership import refuse_foreign_files, replacing
@@ -48,8 +48,9 @@ from offlens.training.sweeps import sweep
 Plans = Iterator[tuple[Path, Plan]]
 
 # Only `ingest` reads a foreign file or infers episodes.
-_READERS = ["formats.infer", "formats.load", "formats.options"]
+_READERS = ["formats.infer", "formats.load", "formats.options", "formats.save"]
 _NOT_OF_ONE_ALGORITHM = [*_READERS, "learning"]  # Each stage's own fingerprint covers learning/.
+_WITHOUT_AN_ENVIRONMENT = ["evaluation.fqe", "evaluation.estimates", "training.fqe_selection"]
 _NOT_OF_THE_REPORT = [*_READERS, "measures.measuring"]  # It only reads what was measured.
 
 
@@ -110,7 +111,7 @@ def _environment_plans(params: Params, name: str, entry: Environment) -> Plans:
         "schemes": params.schemes.model_dump(),
     }
     collection = parse(Collection, values, where).model_dump(mode="json")
-    code = _code("collect", entry.spec, online)
+    code = _code("collect", entry.spec)
     yield plan_path("collect", name), CollectPlan(collection=collection, code=code)
     measuring = _measure_plan(params, name)
     measuring["runs"], measuring["schemes"] = params.runs, SCHEMES
@@ -196,7 +197,7 @@ def _training_plans(
     space: ActionSpace,
     has_rewards: bool,
 ) -> Plans:
-    stage_code, algorithm_code = _code("train", common.env, common.training), {}
+    stage_code, algorithm_code = _code("train", common.env), {}
     for key, options in params.algorithms.items():
         settings = sweep(key, params.options | (options or {}), f"algorithms.{key}")
         plan = TrainPlan(name=name, algorithm=key, skipped=misfit(key, space))
@@ -214,16 +215,13 @@ def _training_plans(
         name=name,
         algorithms=algorithm_code,
         episodes=params.evaluate.episodes,
-        code=_code("evaluate", common.env, common.training),
+        code=_code("evaluate", common.env),
     )
     yield plan_path("evaluate", name), evaluating
 
 
-def _code(stage: str, env: EnvSpec | None, settings: NetworkConfig) -> str:
-    unused = ["learning.triton_layers"] * (settings.kernels != "triton")
-    unused += ["evaluation.fqe", "evaluation.estimates", "training.fqe_selection"] * (
-        env is not None
-    )
+def _code(stage: str, env: EnvSpec | None) -> str:
+    unused = _WITHOUT_AN_ENVIRONMENT if env else []
     return fingerprint(
         f"offlens.study.stages.{stage}", *(env.modules if env else ()), without=[*_READERS, *unused]
     )

@@ -1,0 +1,71 @@
+"""A recorded update run on a CPU with torch's own kernels, which needs no compiler."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.fx import GraphModule, Node
+
+from offlens.learning.backend.recording import Recording, aten, record
+from offlens.learning.backend.rewrites import FOR_KERNELS
+
+
+def replayed(function: Callable[[], Any]) -> Callable[[], Any]:
+    recording = record(function, FOR_KERNELS)
+    _shorten_views(recording)
+    recording.graph.eliminate_dead_code()
+    _add_biases_in_place(recording)
+    return torch.no_grad()(partial(GraphModule({}, recording.graph).forward, *recording.inputs))
+
+
+def _shorten_views(recording: Recording) -> None:
+    """Most of the operations only look at memory in another way, and the same way each time."""
+    values, bases = recording.values, dict[Node, Node]()
+    for node in list(recording.graph.nodes):
+        if not _is_view(node, values):
+            continue
+        source: Any = node.args[0]
+        base = bases[node] = bases.get(source, source)
+        if base.op == "placeholder":
+            node.replace_all_uses_with(recording.add_input(values[node]))
+        elif _layout(values[node]) == _layout(values[base]):
+            node.replace_all_uses_with(base)
+        else:
+            node.target = torch.as_strided
+            node.args, node.kwargs = (base, *_layout(values[node])), {}
+
+
+def _add_biases_in_place(recording: Recording) -> None:
+    """vmap spells a layer as bias x 1 + product, in three arrays."""
+    values = recording.values
+    for node in recording.graph.find_nodes(op="call_function", target=aten.add.Tensor):
+        terms: Any = node.args
+        for product, bias in (terms, terms[::-1]):
+            if (
+                getattr(product, "target", None) is aten.bmm.default
+                and len(product.users) == 1
+                and not node.kwargs
+                and values[product].dtype == values[node].dtype
+                and _layout(values[product]) == _layout(values[node])
+            ):
+                node.target, node.args = Tensor.add_, (product, bias)
+                break
+
+
+def _is_view(node: Node, values: dict[Node, Any]) -> bool:
+    if not (getattr(node.target, "is_view", False) or node.target is aten._unsafe_view.default):
+        return False
+    source: Any = node.args[0]
+    view, whole = values[node], values[source]
+    # Some of these operations copy where they must.
+    return (
+        isinstance(view, Tensor)
+        and view.dtype == whole.dtype
+        and view.untyped_storage().data_ptr() == whole.untyped_storage().data_ptr()
+    )
+
+
+def _layout(tensor: Tensor) -> tuple[Any, ...]:
+    return tuple(tensor.shape), tensor.stride(), tensor.storage_offset()
