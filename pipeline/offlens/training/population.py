@@ -22,7 +22,6 @@ from offlens.data.dataset import Dataset
 from offlens.data.spaces import space_to_json
 from offlens.envs.making import EnvSpec
 from offlens.evaluation.fqe.log import can_estimate
-from offlens.formats.native.parquet import read_dataset
 from offlens.learning.algorithm import Algorithm, BaseOptions
 from offlens.learning.architecture import Architecture
 from offlens.learning.backend.devices import (
@@ -226,8 +225,14 @@ def _selection(
 
 def _datasets(sources: Sequence[TrainingSet]) -> list[Dataset]:
     distinct = dict.fromkeys(source.data for source in sources)
-    loaded = {data: read_dataset(data) if isinstance(data, Path) else data for data in distinct}
+    loaded = {data: _read(data) if isinstance(data, Path) else data for data in distinct}
     return [loaded[source.data] for source in sources]
+
+
+def _read(path: Path) -> Dataset:
+    from offlens.formats.native.parquet import read_dataset  # Arrays need no polars.
+
+    return read_dataset(path)
 
 
 def build_learner(
