@@ -6,11 +6,12 @@ Unlike make_fx this imports no compiler, which would take longer than a short ru
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.fx import Graph, Node
+from torch.fx import Graph, GraphModule, Node
 from torch.fx.node import map_aggregate
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -32,6 +33,9 @@ class Recording:
     @property
     def inputs(self) -> list[Tensor]:
         return [self.values[node].detach() for node in self.graph.find_nodes(op="placeholder")]
+
+    def as_function(self) -> Callable[[], Any]:
+        return torch.no_grad()(partial(GraphModule({}, self.graph).forward, *self.inputs))
 
     def add_input(self, tensor: Tensor) -> Node:
         with self.graph.inserting_before(None):

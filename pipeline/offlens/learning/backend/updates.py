@@ -13,6 +13,7 @@ from offlens._util import workers
 from offlens.learning.backend.compiling import compiled
 from offlens.learning.backend.devices import is_out_of_memory, rounds_products
 from offlens.learning.backend.graphs import captured
+from offlens.learning.backend.recording import record
 from offlens.learning.backend.replaying import replayed
 
 Run = Callable[[], object]
@@ -60,11 +61,14 @@ def accelerate(update: Update, kernels: str, planned_updates: int, resources: Ex
     if kernels == "torch" and planned_updates <= _FEW_UPDATES:
         return update
     before, expected = update.outcome(lambda: None), update.outcome(update)
-    for consequence, make in _forms(update, kernels, resources):
+    on_gpu = before[0].is_cuda
+    for consequence, make in _forms(update, kernels, on_gpu):
         try:
-            with update.trial():
-                run = make()
-            _require_alike(before, expected, update.outcome(run))
+            with ExitStack() as attempt:
+                with update.trial():
+                    run = captured(make(), attempt) if on_gpu else make()
+                _require_alike(before, expected, update.outcome(run))
+                resources.push(attempt.pop_all())
             return run
         except Exception as error:
             if is_out_of_memory(error):
@@ -73,23 +77,19 @@ def accelerate(update: Update, kernels: str, planned_updates: int, resources: Ex
     return update
 
 
-def _forms(
-    update: Update, kernels: str, resources: ExitStack
-) -> Iterator[tuple[str, Callable[[], Run]]]:
+def _forms(update: Update, kernels: str, on_gpu: bool) -> Iterator[tuple[str, Callable[[], Run]]]:
     """Fastest first, each with what it means if it fails."""
-    on_gpu = update.state[0][0].is_cuda
-
-    def fused() -> Run:
-        run = compiled(partial(update, pointwise=True), templates=kernels == "triton")
-        return captured(run, resources) if on_gpu else run
 
     def recorded() -> Run:
+        if on_gpu:
+            return record(update, {}).as_function()
         gradients = replayed(update.gradients)
         return lambda: update.step(gradients(), False)
 
     if kernels != "torch":
-        yield "uncompiled", fused
-    yield "unrecorded", partial(captured, update, resources) if on_gpu else recorded
+        pointwise = partial(update, pointwise=True)
+        yield "uncompiled", partial(compiled, pointwise, templates=kernels == "triton")
+    yield "unrecorded", recorded
 
 
 def _require_alike(before: list[Tensor], expected: list[Tensor], found: list[Tensor]) -> None:
