@@ -8,6 +8,7 @@ import torch
 from torch.fx import GraphModule, Node
 
 from offlens.learning.backend.compile_cache import compile_cache
+from offlens.learning.backend.devices import legacy_precision
 from offlens.learning.backend.recording import aten, record
 from offlens.learning.backend.rewrites import FOR_COMPILER
 
@@ -50,7 +51,7 @@ def compiled(function: Callable[[], Any], templates: bool) -> Callable[[], Any]:
         with compile_cache(repr([torch.__version__, options, arithmetic.code, layouts])):
             from torch._inductor import config, standalone_compile
 
-            with config.patch(options):
+            with config.patch(options), legacy_precision(inputs[0].device):
                 # Not torch.compile, whose checks at every call take a twentieth of the time.
                 parts.submod_1 = standalone_compile(
                     arithmetic, list(inputs), dynamic_shapes="from_example_inputs"

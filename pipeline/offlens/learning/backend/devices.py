@@ -131,6 +131,19 @@ def fast_products(precision: str, multiplications: int) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def legacy_precision(device: torch.device) -> Iterator[None]:
+    """Inductor's GPU autotuner reads PyTorch's older setting, which raises if the two disagree."""
+    with ExitStack() as stack:
+        if device.type == "cuda":
+            level = "high" if rounds_products(device) else "highest"
+            for library in (_backends.cuda.matmul, _backends.mkldnn.matmul):
+                stack.enter_context(_precision(library, "ieee"))  # Agrees with any level.
+            stack.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+            torch.set_float32_matmul_precision(level)
+        yield
+
+
 def is_exporting() -> bool:
     return torch.compiler.is_exporting() or torch._C._is_tracing()
 
