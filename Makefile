@@ -1,12 +1,13 @@
 # Needs only Python 3.11 or newer, Rust and git. Everything else goes into .venv/.
 PYTHON ?= python3
+GPU_PYTHON ?= 3.12
 BIN := $(CURDIR)/.venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := "$(BIN)/uv" pip install --quiet --compile-bytecode --python "$(BIN)/python" -c constraints.txt
 RUST := $(wildcard measures_rs/Cargo.* measures_rs/*.rs measures_rs/src/*.rs)
 export PATH := $(BIN):$(PATH)
 export VIRTUAL_ENV := $(CURDIR)/.venv
 
-.PHONY: run test lint bench gpu-check setup
+.PHONY: run test lint bench gpu-bundle gpu-check setup
 
 run: setup .git
 	@test -s dvc.lock || rm -f dvc.lock # A kill can leave it empty, which DVC refuses.
@@ -31,8 +32,17 @@ bench: setup .venv/.bench
 	  echo "# $$name"; "$(BIN)/python" benchmarks/$$name.py || status=1; \
 	done; exit $$status
 
-gpu-check: setup .venv/.dev .venv/.bench
-	"$(BIN)/python" benchmarks/gpu_check.py
+# For a GPU machine with PyTorch, but no Rust or network. Build it on Linux, on the same architecture.
+gpu-bundle: .venv/.study
+	rm -rf .gpu-bundle
+	"$(BIN)/maturin" build --quiet --release --locked --out .gpu-bundle
+	"$(BIN)/python" -m pip download --quiet --no-deps --only-binary :all: --dest .gpu-bundle \
+	  --python-version $(GPU_PYTHON) -c constraints.txt -r benchmarks/gpu_bundle.txt
+	@du -sh .gpu-bundle
+
+# With a bundle it installs nothing. GPU_CHECK=--rehearse needs no GPU.
+gpu-check: $(if $(wildcard .gpu-bundle),,setup .venv/.dev)
+	$(PYTHON) benchmarks/gpu_check.py $(GPU_CHECK)
 
 setup: .venv/.core
 
