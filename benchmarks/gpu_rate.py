@@ -10,7 +10,7 @@ from statistics import median
 import workload
 
 from offlens import Dataset
-from offlens.learning.backend.devices import choose_device, describe_device
+from offlens.learning.backend.devices import choose_device, describe_device, tuned_torch
 from offlens.learning.config import TrainingConfig
 from offlens.policies.matching import plain_encoding
 from offlens.policies.model import Member
@@ -40,7 +40,8 @@ def rate(members, hidden, kernels):
         Member(dataset="workload", run=0, seed=seed, setting=setting, stream=seed)
         for seed in range(members)
     ]
-    with build_learner(job, device, population, [dataset] * members)[0] as learner:
+    learner, _ = build_learner(job, device, population, [dataset] * members)
+    with tuned_torch(1), learner:
         precision, first = learner.transitions.observations.precision, seconds_for(learner, 1)
         print(f"{describe_device(device)}, {precision}, first update {first:.1f} s", flush=True)
         seconds = []
