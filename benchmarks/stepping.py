@@ -11,14 +11,15 @@ import numpy as np
 import torch
 
 from offlens._util import workers
-from offlens.algorithms import bc
+from offlens.algorithms import bc, find_algorithm
 from offlens.envs.catalogue import KNOWN_ENVIRONMENTS, named_environment
 from offlens.envs.making import make_env
 from offlens.envs.recording import join
 from offlens.envs.rollouts import episode_returns, record
 from offlens.evaluation.rollouts import behaviour_of
-from offlens.learning.backend.devices import tuned_torch
-from offlens.learning.network import NetworkSpec, initial_weights
+from offlens.learning.architecture import Architecture
+from offlens.learning.backend.devices import COARSE, tuned_torch
+from offlens.learning.config import NetworkConfig
 from offlens.policies.matching import describe_env
 from offlens.policies.stack import Policies
 
@@ -29,10 +30,13 @@ def untrained(name):
     """A 2 x 64 policy that samples, which costs more than a greedy one."""
     entry = named_environment(name)
     encoding, space = describe_env(entry.spec, None, entry.categories)
-    weights = initial_weights(NetworkSpec(encoding.size, space.size), (64, 64), [0])
-    tensors = {f"policy.{place}": tensor for place, tensor in enumerate(weights)}
+    algorithm, config = find_algorithm("bc", space), NetworkConfig(hidden=(64, 64))
+    coarse = encoding.feature_type(np.array([make_env(entry.spec).reset()[0]])) in COARSE
+    architecture = Architecture(algorithm, config.for_inputs(coarse), encoding, space)
+    weights = architecture.networks(bc.Options())["policy"].initial_tensors([0])
+    tensors = {f"policy.{name}": tensor for name, tensor in weights.items()}
     tensors |= {"shift": torch.zeros(1, 1, 1), "scale": torch.ones(1, 1, 1)}
-    return entry.spec, Policies("bc", [bc.Options()], encoding, space, tensors)
+    return entry.spec, Policies(architecture, [bc.Options()], tensors)
 
 
 def bare_seconds(spec, recording):

@@ -1,8 +1,9 @@
 """Training speed beside JAX and d3rlpy, and the cost of each algorithm and of untuned shapes.
 
-    python benchmarks/training.py [peers] [whole] [algorithms] [shapes] [memory]
+    python benchmarks/training.py [jax] [d3rlpy] [whole] [algorithms] [shapes] [memory]
 
-It uses the GPU if there is one. Rates are updates per second, summed over members.
+It uses the GPU if there is one; gpu_check.py is the shorter check for that.
+Rates are updates per second, summed over members.
 """
 
 import json
@@ -12,6 +13,7 @@ import sys
 import tempfile
 import time
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -35,7 +37,11 @@ HERE = Path(__file__).parent
 D3RLPY = HERE.parent / ".venv" / "d3rlpy" / "bin" / "python"
 LARGE, SMALL = (256, 256, 256), (64, 64)
 ON_GPU = choose_device().type == "cuda"
-DEFAULT_KERNELS = "torch" if ON_GPU else "compiled"  # What a run of default length gets.
+LAYERS = {
+    "selu": {"activation": "selu"},
+    "relu": {"activation": "relu"},
+    "relu+norm": {"activation": "relu", "layer_norm": True},
+}
 SCRATCH = tempfile.TemporaryDirectory()
 DISCRETE = ["bc", "bve", "mce", "qrdqn", "rem", "bcq", "cql", "crr", "iql"]
 CONTINUOUS = ["bc", "iql", "td3_bc", "sac", "cql_sac"]
@@ -71,16 +77,16 @@ def offlens_rates(data, algorithm, members, seconds=2.0, **training):
     A short run's time is taken from a long one's. That leaves out loading and set-up, as the
     peers' figures leave out compilation.
     """
-    training = {"kernels": DEFAULT_KERNELS} | training
+    training = {"kernels": "compiled"} | training  # What a long run gets.
     run = partial(seconds_to_train, data, algorithm, members, **training)
-    run(5)
-    fixed, updates = run(5), 50
+    run(20)
+    fixed, updates = run(20), 50
     while True:
-        if (spent := run(5 + updates) - fixed) < seconds:
+        if (spent := run(20 + updates) - fixed) < seconds:
             updates = int(updates * min(1.4 * seconds / max(spent, 1e-3), 20))
         else:
             yield members * updates / spent
-            fixed = run(5)
+            fixed = run(20)
 
 
 def medians(*contenders):
@@ -109,49 +115,35 @@ def row(*cells):
     )
 
 
-def peers():
-    cases = [(125, LARGE), (25, LARGE), (1, LARGE)] if ON_GPU else [(25, LARGE), (25, SMALL)]
-    variants = [{}, {"precision": "float32"}, {"kernels": "torch"}]
-    if ON_GPU:
-        variants = [{}] + [
-            {"precision": "bfloat16", "kernels": name} for name in ("torch", "compiled", "triton")
-        ]
-    row(
-        "members",
-        "hidden",
-        "peer at its best",
-        *(f"offlens {own or 'default'}" for own in variants),
-    )
+def compare(label, members, hidden, variants, peers):
+    """`variants` are offlens's settings, and the first cell is the best of the `peers`."""
+    ours = [offlens_rates(stored(), "dqn", members, 5, hidden=hidden, **own) for own in variants]
+    rates = medians(*ours, *peers)
+    theirs = max(rates[len(ours) :])
+    ratios = (f"{rate:,.0f} ({rate / theirs:.2f}x)" for rate in rates[: len(ours)])
+    row(members, hidden, label, theirs, *ratios)
 
-    def compare(members, hidden, name, peers):
-        ours = [
-            offlens_rates(stored(), "dqn", members, 4, hidden=hidden, **own) for own in variants
-        ]
-        rates = medians(*ours, *peers)
-        theirs = max(rates[len(ours) :])
-        ratios = (f"{rate:,.0f} ({rate / theirs:.2f}x)" for rate in rates[: len(ours)])
-        row(members, hidden, f"{name} {theirs:,.0f}", *ratios)
 
-    for members, hidden in cases:
-        jax = partial(peer_rates, sys.executable, "peer_jax.py", members, joined(hidden))
-        compare(members, hidden, "JAX", [jax("float32"), jax("bfloat16")])
+def jax():
+    row("members", "hidden", "layers", "JAX at its best", "offlens", "in float32", "uncompiled")
+    for hidden, (name, layers) in product((LARGE, SMALL), LAYERS.items()):
+        peer = partial(peer_rates, sys.executable, "peer_jax.py", 25, joined(hidden))
+        variants = [layers | own for own in ({}, {"precision": "float32"}, {"kernels": "torch"})]
+        compare(name, 25, hidden, variants, [peer("float32", name), peer("bfloat16", name)])
+
+
+def d3rlpy():
+    row("members", "hidden", "layers", "d3rlpy at its best", "offlens", "uncompiled")
     # d3rlpy compiles on a GPU only.
     tries = [(1, "eager"), (1, "compile") if ON_GPU else (workers.worker_count(), "eager")]
     for hidden in (LARGE, SMALL):
-        d3rlpy = partial(peer_rates, D3RLPY, "peer_d3rlpy.py", "dqn", joined(hidden))
-        compare(1, hidden, "d3rlpy", [d3rlpy(choose_device().type, *own) for own in tries])
+        peer = partial(peer_rates, D3RLPY, "peer_d3rlpy.py", "dqn", joined(hidden))
+        peers = [peer(choose_device().type, *own) for own in tries]
+        compare("relu", 1, hidden, [{}, {"kernels": "torch"}], peers)
 
 
 def joined(hidden):
     return ",".join(map(str, hidden))
-
-
-WHOLE = """
-import sys, training
-members, kernels = int(sys.argv[1]), sys.argv[2]
-data, hidden = training.stored(), training.SMALL
-print(training.seconds_to_train(data, "dqn", members, 20_000, hidden=hidden, kernels=kernels))
-"""
 
 
 def in_new_process(code, *arguments, **variables):
@@ -160,12 +152,26 @@ def in_new_process(code, *arguments, **variables):
 
 
 def whole():
-    """Seconds for a run of default length, with loading and compiling."""
-    row("members of 2 x 64", "first run on a machine", "later runs", "uncompiled")
-    for members in (1, 25):
-        with tempfile.TemporaryDirectory() as empty:
-            run = partial(in_new_process, WHOLE, members, TMPDIR=empty)
-            row(members, *map(run, ("auto", "auto", "torch")))
+    """`offlens train` as users run it, beside a JAX script that only trains and saves."""
+    folder, arrays = Path(SCRATCH.name), Path(SCRATCH.name, "data.npz")
+    np.savez(arrays, **workload.arrays())
+
+    def seconds(*command):
+        env, start = os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}, time.perf_counter()
+        subprocess.run(
+            [sys.executable, *map(str, command)], env=env, check=True, capture_output=True
+        )
+        return time.perf_counter() - start
+
+    ours = "-m", "offlens", "train", arrays, "--out", folder / "model", "--force"
+    ours += "--algorithm", "dqn", "--seeds", 25, "--updates", 5000
+    peer = partial(seconds, HERE / "peer_jax.py", 25, joined(LARGE))
+    first, *theirs = (
+        seconds(*ours),
+        *(peer(own, "relu", 5000, arrays) for own in ("float32", "bfloat16")),
+    )
+    row("JAX, float32", "JAX, bfloat16", "offlens, first run on a machine", "later runs")
+    row(*theirs, *(f"{own:.0f} ({min(theirs) / own:.2f}x)" for own in (first, seconds(*ours))))
 
 
 def work(algorithm, continuous):
@@ -175,7 +181,7 @@ def work(algorithm, continuous):
     job = Job(
         algorithm=algorithm,
         settings=[setting],
-        training=TrainingConfig(hidden=LARGE, kernels="torch"),
+        training=TrainingConfig(hidden=LARGE, kernels="torch", updates=2),
         encoding=plain_encoding(dataset),
         discount=0.99,
         env=None,
@@ -230,7 +236,7 @@ def shapes():
 MEMORY = """
 import sys, torch, training
 data, members = training.stored(rows=100_000), int(sys.argv[1])
-training.seconds_to_train(data, "dqn", members, 10, kernels=training.DEFAULT_KERNELS)
+training.seconds_to_train(data, "dqn", members, 10, kernels="compiled")
 # Not getrusage, whose peak starts from that of the process that launched this one.
 host = 1024 * int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 print((torch.cuda.max_memory_allocated() if training.ON_GPU else host) / 1e6)
@@ -244,7 +250,7 @@ def memory():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["peers", "whole", "algorithms", "shapes", "memory"]:
+    for part in sys.argv[1:] or ["jax", "d3rlpy", "whole", "algorithms", "shapes", "memory"]:
         print(f"\n## {part}")
         globals()[part]()
     workers.stop_workers()

@@ -164,7 +164,9 @@ def test_training_without_an_environment_keeps_the_best_checkpoint(tmp_path, mon
     sources = [offline.TrainingSet("log", 0, 0, dataset)]
     model = offline.train_population(job, sources, "")
     assert (model.card.selected_by, model.card.checkpoints) == ("fitted_q", (15, 30, 45, 60))
-    again = judge(dataset, 60).estimate([model.best.select([place]) for place in range(4)])
+    again = FQE(dataset, job.encoding, DISCOUNT, 60, refit=False).estimate(
+        [model.best.select([place]) for place in range(4)]
+    )
     for member, estimate in zip(model.card.members, again, strict=True):
         assert estimate.value == pytest.approx(max(member.curve), 1e-3)
     assert any(member.curve[-1] < max(member.curve) - 1 for member in model.card.members)

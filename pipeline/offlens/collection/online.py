@@ -22,7 +22,7 @@ from offlens.envs.recording import Array, Recording, Tape
 from offlens.envs.rollouts import Behaviour, record, uniform_behaviour, with_noise
 from offlens.learning.algorithm import Networks
 from offlens.learning.architecture import Architecture
-from offlens.learning.backend.devices import CPU, choose_precision
+from offlens.learning.backend.devices import COARSE, CPU, choose_precision
 from offlens.learning.batches import network_actions
 from offlens.learning.features import as_tensor
 from offlens.learning.learner import Learner
@@ -102,7 +102,9 @@ def learn_online(
     buffer = ReplayBuffer(capacity, source, (shift, scale), space, precision, device)
     streams = [derive_seed(seed, "online") for seed in seeds]
     updates = (plan.steps - online.warm_up) // online.steps_per_update
-    config = online.model_copy(update={"schedule": "linear"}) if online.anneal else online
+    config = online.for_inputs(source in COARSE)
+    if online.anneal:
+        config = config.model_copy(update={"schedule": "linear"})
     architecture = Architecture(algorithm, config, plan.encoding, space)
     learner = Learner(architecture, options, streams, buffer.transitions, updates)
     actor = Actor(

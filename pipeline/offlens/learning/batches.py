@@ -15,7 +15,7 @@ from offlens.data.dataset import Dataset, Ending
 from offlens.data.spaces import ActionSpace, DiscreteActions
 from offlens.learning.backend.devices import choose_precision, require_room
 from offlens.learning.config import NetworkConfig
-from offlens.learning.features import Encoding, as_tensor
+from offlens.learning.features import Encoding
 from offlens.learning.observations import ObservationTable
 from offlens.learning.random import RandomStreams
 
@@ -139,7 +139,7 @@ def load_transitions(
     sizes = [dataset.steps + len(dataset.endings) for dataset in distinct]
     offsets = dict(zip(distinct, np.cumsum([0, *sizes]).tolist(), strict=False))
     shift, scale = scaling
-    source = encoding.features(as_tensor(distinct[0].observations[:1])).dtype
+    source = encoding.feature_type(distinct[0].observations)
     precision = choose_precision(config, device, source, distinct[0].action_space)
     row_bytes = ObservationTable.row_bytes(source, encoding.size, precision) + _OTHER_ROW_BYTES
     for dataset, size in zip(distinct, sizes, strict=True):

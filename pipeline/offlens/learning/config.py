@@ -1,6 +1,6 @@
 """What every member of a population has in common, and what one network may have otherwise."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
@@ -14,7 +14,7 @@ Schedule = Literal["constant", "linear", "cosine"]
 
 class NetworkConfig(Record):
     hidden: Widths = (256, 256, 256)
-    activation: Activation = "relu"
+    activation: Activation | Literal["auto"] = "auto"
     layer_norm: bool = False
     dropout: DropoutShare = 0.0
     encoder: Literal["auto", "mlp", "conv"] = "auto"
@@ -27,6 +27,12 @@ class NetworkConfig(Record):
     reward_scale: PositiveFloat | None = None  # None: see batches.reward_unit.
     precision: Literal["auto", "float32", "tf32", "bfloat16"] = "auto"
     kernels: Literal["auto", "torch", "compiled", "triton"] = "auto"
+
+    def for_inputs(self, coarse: bool) -> Self:
+        """`auto` as what learned better: ReLU on booleans and bytes, SELU on other numbers."""
+        if self.activation != "auto":
+            return self
+        return self.model_copy(update={"activation": "relu" if coarse else "selu"})
 
 
 class TrainingConfig(NetworkConfig):

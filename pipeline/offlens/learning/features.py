@@ -10,7 +10,7 @@ from torch import Tensor
 
 from offlens._util.records import Record
 from offlens.envs.catalogue import EncodingKind
-from offlens.learning.backend.devices import is_exporting
+from offlens.learning.backend.devices import COARSE, is_exporting
 from offlens.learning.modules import Image
 
 _BLOCK_BYTES = 1 << 22
@@ -60,6 +60,9 @@ class Encoding(Record):
             return Image(rest[0], first, second, channels_last=True)
         return Image(first, second, rest[0], channels_last=False)
 
+    def feature_type(self, observations: NDArray[Any]) -> torch.dtype:
+        return self.features(as_tensor(observations[:1])).dtype
+
     def blocks(self, observations: NDArray[Any]) -> Iterator[Tensor]:
         """Features of many rows, a few at a time to keep the temporaries small."""
         rows = max(_BLOCK_BYTES // (8 * self.size), 1)
@@ -103,7 +106,7 @@ def as_tensor(array: NDArray[Any]) -> Tensor:
 
 def rescale(features: Tensor, shift: Tensor, scale: Tensor) -> Tensor:
     """Network inputs, in float32."""
-    if features.dtype in (torch.bool, torch.uint8) and not is_exporting():
+    if features.dtype in COARSE and not is_exporting():
         # Small whole numbers need no float64, and images are where the time goes.
         return features.view(torch.uint8).float().sub_(shift.float()).mul_(scale.float())
     return ((features.double() - shift) * scale).float()

@@ -66,7 +66,8 @@ class Learner:
         self._largest_product = self.config.batch_size * max(sizes)
         work = self.config.batch_size * sum(sizes)
         self._kernels = choose_kernels(self.config, device, work, planned_updates * cohorts)
-        self._turns: dict[int, Callable[[], object]] = {}
+        self._turns: list[Callable[[], object]] = []
+        self._initial: dict[str, Any] | None = self._copy_of_state()
         self._resources = ExitStack()
 
     def __enter__(self) -> Self:
@@ -78,14 +79,13 @@ class Learner:
 
     def advance(self, updates: int) -> None:
         with fast_products(self.transitions.observations.precision, self._largest_product):
+            if updates > 0 and not self._turns:
+                self._prepare()
             for _ in range(updates):
                 self._random.seek(self.updates)
                 for optimiser in self._optimisers:
                     optimiser.schedule(min(self.updates / self._planned, 1))
-                turn = self.updates % self.algorithm.cycle
-                if turn not in self._turns:
-                    self._turns[turn] = self._prepare(turn)
-                self._turns[turn]()
+                self._turns[self.updates % len(self._turns)]()
                 self.updates += 1
                 if self.updates % self.config.target_period == 0:
                     self._move_targets("hard", 1)
@@ -127,12 +127,24 @@ class Learner:
             if self._plans[name].spec.target == kind:
                 network.target.follow(network, rate)
 
-    def _prepare(self, turn: int) -> Callable[[], object]:
+    def _prepare(self) -> None:
+        """Always from the initial weights, so that a resumed run comes to the same decisions.
+
+        The gradients of trained weights may also be no larger than their rounding.
+        """
+        assert self._initial is not None, "this learner has been closed"
+        present = self._copy_of_state()
+        self.restore(self._initial)
+        self._turns = [self._accelerated(turn) for turn in range(self.algorithm.cycle)]
+        self.restore(present)
+        self._initial = None
+
+    def _accelerated(self, turn: int) -> Callable[[], object]:
         update = Update(
             partial(self._gradients, turn),
             self._step,
             self._state(),
-            lambda later: self._random.seek(self.updates + later),
+            lambda later: self._random.seek(turn + later),
         )
         with update.trial():
             check_loss(partial(self._losses, turn), self.networks.values())
@@ -161,6 +173,10 @@ class Learner:
     def state(self) -> dict[str, Any]:
         tensors = [own.detach() for group in self._state() for own in group]
         return {"updates": self.updates, "tensors": tensors}
+
+    def _copy_of_state(self) -> dict[str, Any]:
+        state = self.state()
+        return state | {"tensors": [own.to("cpu", copy=True) for own in state["tensors"]]}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.updates = state["updates"]

@@ -9,13 +9,14 @@ import torch
 from torch import Tensor, nn
 
 from offlens._util.errors import InputError
+from offlens.learning.backend.rewrites import Selu
 from offlens.learning.config import NetworkConfig
 
 Factory = Callable[[int, int], nn.Module]
 
 _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "relu": partial(nn.ReLU, inplace=True),
-    "selu": partial(nn.SELU, inplace=True),
+    "selu": Selu,
     "elu": partial(nn.ELU, inplace=True),
     "gelu": nn.GELU,
     "silu": nn.SiLU,

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from offlens.learning.backend.devices import COARSE
 from offlens.learning.features import rescale
 
 
@@ -25,7 +26,7 @@ class ObservationTable:
             self._bits_of_byte = torch.from_numpy(bits).to(device, dtype)
         self._scale, self._offset = scale.float(), (-shift * scale).float()
         width = -(-self.size // 8) if source == torch.bool else self.size
-        stored = torch.uint8 if source in (torch.bool, torch.uint8) else dtype
+        stored = torch.uint8 if source in COARSE else dtype
         self.rows = torch.zeros(rows, width, dtype=stored, device=device)
 
     @staticmethod

@@ -7,11 +7,16 @@ from typing import Any
 from offlens._util import workers
 from offlens.data.dataset import Dataset
 from offlens.evaluation.fqe.estimator import FQE, UPDATES
+from offlens.evaluation.fqe.log import MAX_STEPS
 from offlens.learning.backend.devices import tuned_torch
+from offlens.learning.config import TrainingConfig
 from offlens.policies.model import best_index
 from offlens.policies.stack import Policies, concatenate
 
 MAX_CHECKPOINTS = 10
+# Judging by a step for every so many that training drew keeps its cost a small share of that.
+_DRAWS_PER_STEP = 32
+_MIN_STEPS = 20_000
 
 
 class FQESelector:
@@ -20,8 +25,13 @@ class FQESelector:
     `datasets` has an entry per member. No critic takes more updates than the policies did.
     """
 
-    def __init__(self, datasets: Sequence[Dataset], discount: float, updates: int) -> None:
-        self._datasets, self._discount, self._updates = datasets, discount, min(updates, UPDATES)
+    def __init__(
+        self, datasets: Sequence[Dataset], discount: float, config: TrainingConfig
+    ) -> None:
+        self._datasets, self._discount = datasets, discount
+        self._updates = min(config.updates, UPDATES)
+        drawn = config.updates * config.batch_size
+        self._steps = min(max(drawn // _DRAWS_PER_STEP, _MIN_STEPS), MAX_STEPS)
         self._offers: list[dict[str, Any]] = []
 
     def offer(self, policies: Policies, diverged: Sequence[bool]) -> None:
@@ -39,7 +49,9 @@ class FQESelector:
             ]
             workers.note(f"judging {len(sound)} checkpoints by fitted Q evaluation")
             with tuned_torch(threads=1):
-                fqe = FQE(dataset, last.encoding, self._discount, self._updates)
+                fqe = FQE(
+                    dataset, last.encoding, self._discount, self._updates, self._steps, refit=False
+                )
                 found = fqe.estimate([stacks[index].select([member]) for member, index in sound])
             for (member, index), estimate in zip(sound, found, strict=True):
                 curves[member][index] = estimate.value

@@ -25,6 +25,7 @@ from offlens.evaluation.fqe.log import can_estimate
 from offlens.learning.algorithm import Algorithm, BaseOptions
 from offlens.learning.architecture import Architecture
 from offlens.learning.backend.devices import (
+    COARSE,
     choose_device,
     describe_device,
     is_out_of_memory,
@@ -195,7 +196,7 @@ def _train_cohort(
         observation_columns=datasets[0].origin.get("observation_columns"),
         env=job.env,
         discount=job.discount,
-        training=training,
+        training=training.model_copy(update={"activation": learner.config.activation}),
         precision=learner.transitions.observations.precision,
         hardware=describe_device(device),
         selected_by="environment" if job.env else "fitted_q" if selector else "last",
@@ -220,7 +221,7 @@ def _selection(
     if count == 1 or not all(map(can_estimate, datasets)):
         return None, []
     moments = checkpoints_at(updates, min(count, MAX_CHECKPOINTS))
-    return FQESelector(datasets, job.discount, updates), moments
+    return FQESelector(datasets, job.discount, job.training), moments
 
 
 def _datasets(sources: Sequence[TrainingSet]) -> list[Dataset]:
@@ -243,7 +244,8 @@ def build_learner(
     cohorts: int = 1,
 ) -> tuple[Learner, Policies]:
     """The learner, and its policies with their input scaling but no weights yet."""
-    space, config = datasets[0].action_space, job.training
+    space = datasets[0].action_space
+    config = job.training.for_inputs(job.encoding.feature_type(datasets[0].observations) in COARSE)
     algorithm = find_algorithm(job.own.algorithm or job.algorithm, space)
     options = [algorithm.options.model_validate(member.setting.options) for member in members]
     architecture = Architecture(algorithm, config, job.encoding, space, job.own.module)

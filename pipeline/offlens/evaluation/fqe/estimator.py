@@ -13,9 +13,9 @@ from offlens.data.dataset import Dataset
 from offlens.data.spaces import ContinuousActions, DiscreteActions
 from offlens.evaluation.fqe.corrections import Corrector
 from offlens.evaluation.fqe.critic import Values, fit_critics, read_values
-from offlens.evaluation.fqe.log import MAX_TABLE_VALUES, Log
+from offlens.evaluation.fqe.log import MAX_STEPS, MAX_TABLE_VALUES, Log
 from offlens.evaluation.fqe.support import Choices, fit_support
-from offlens.learning.algorithm import Networks
+from offlens.learning.backend.devices import fast_products
 from offlens.learning.batches import network_actions
 from offlens.learning.features import Encoding
 from offlens.policies.stack import Policies
@@ -35,24 +35,43 @@ class ValueEstimate:
 
 
 class FQE:
-    """Values policies by one dataset, for which `can_estimate` holds."""
+    """Values policies by one dataset, for which `can_estimate` holds.
+
+    A longer log is thinned to `steps`. Without `refit`, policies with discrete actions share the
+    logged behaviour's critic, and differ by its corrections alone.
+    """
 
     def __init__(
-        self, dataset: Dataset, encoding: Encoding, discount: float, updates: int = UPDATES
+        self,
+        dataset: Dataset,
+        encoding: Encoding,
+        discount: float,
+        updates: int = UPDATES,
+        steps: int = MAX_STEPS,
+        refit: bool = True,
     ) -> None:
-        self.log = log = Log.of(dataset, encoding, discount)
+        self.log = log = Log.of(dataset, encoding, discount, steps)
         self._updates = updates
         self._support = fit_support(log, updates)
         logged = self._support.logged()
         # Every critic starts from the logged behaviour's, and has only the difference to learn.
         self._start = fit_critics(log, logged, math.ceil(updates / 2), None)
         self._corrector = Corrector(log, self._start["q"])
-        self.logged_value = _logged_value(
-            log, self._values(logged, self._start).of_states(logged)[0]
-        )
+        values = read_values(log, logged, self._start["q"])
+        self._shared = values if not refit and logged.candidates is None else None
+        corrected = self._corrector.correct(logged, values)
+        self.logged_value = _logged_value(log, corrected.of_states(logged)[0])
 
-    def _values(self, choices: Choices, critics: Networks) -> Values:
-        return self._corrector.correct(choices, read_values(self.log, choices, critics["q"]))
+    def _values(self, choices: Choices) -> Values:
+        if shared := self._shared:
+            members = len(choices.weights)
+            values = Values(
+                shared.of_candidates.repeat(members, 1, 1), shared.of_steps.repeat(members, 1)
+            )
+        else:
+            critics = fit_critics(self.log, choices, self._updates, self._start)
+            values = read_values(self.log, choices, critics["q"])
+        return self._corrector.correct(choices, values)
 
     def estimate(self, policies: Sequence[Policies], progress: bool = False) -> list[ValueEstimate]:
         """Each entry is a stack of one. They may differ in algorithm, encoding and actions."""
@@ -61,8 +80,7 @@ class FQE:
         room = min(max(MAX_TABLE_VALUES // table, 1), _POPULATION)
         for part in workers.split_evenly(policies, math.ceil(len(policies) / room)):
             choices = self._support.choices(torch.stack([_outputs(log, own) for own in part]))
-            critics = fit_critics(log, choices, self._updates, self._start)
-            estimates += _along_episodes(log, choices, self._values(choices, critics))
+            estimates += _along_episodes(log, choices, self._values(choices))
             workers.advance(len(part) * progress)
         return estimates
 
@@ -71,7 +89,10 @@ class FQE:
 def _outputs(log: Log, policy: Policies) -> Tensor:
     """The policy's probabilities or actions in every state, in the dataset's own terms."""
     actor, own, space = policy.actor(), policy.space, log.dataset.action_space
-    outputs = torch.cat([actor.outputs(block[None])[0] for block in log.observations()])
+    with fast_products(
+        "float32", len(log.examples) * max(map(Tensor.numel, policy.tensors.values()))
+    ):
+        outputs = torch.cat([actor.outputs(block[None])[0] for block in log.observations()])
     outputs = outputs.nan_to_num()
     if isinstance(own, ContinuousActions):
         actions = own.from_unit(outputs.numpy())

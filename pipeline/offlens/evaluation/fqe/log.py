@@ -54,8 +54,8 @@ class Log:
     bounds: tuple[float, float]  # No policy's value lies outside.
 
     @classmethod
-    def of(cls, whole: Dataset, encoding: Encoding, discount: float) -> "Log":
-        dataset = _thinned(whole)
+    def of(cls, whole: Dataset, encoding: Encoding, discount: float, steps: int) -> "Log":
+        dataset = _thinned(whole, steps)
         assert dataset.rewards is not None
         episodes = len(dataset.endings)
         held_out = _shuffled(episodes) < HELD_OUT_SHARE * episodes * (episodes >= MIN_EPISODES)
@@ -142,11 +142,11 @@ def _shuffled(count: int) -> NDArray[np.int64]:
     return np.random.RandomState(0).permutation(count)
 
 
-def _thinned(dataset: Dataset) -> Dataset:
-    """A random choice of whole episodes, with MAX_STEPS steps or fewer if it can be."""
+def _thinned(dataset: Dataset, steps: int) -> Dataset:
+    """A random choice of whole episodes, with so many steps or fewer if it can be."""
     lengths = dataset.episode_lengths
     order = _shuffled(len(lengths))
-    limit = min(MAX_STEPS, MAX_TABLE_VALUES // dataset.action_space.size)
+    limit = min(steps, MAX_TABLE_VALUES // dataset.action_space.size)
     count = max(int((lengths[order].cumsum() <= limit).sum()), MIN_EPISODES)
     if count >= len(lengths):
         return dataset

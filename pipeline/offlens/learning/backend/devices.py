@@ -15,12 +15,13 @@ from offlens.data.spaces import ActionSpace, DiscreteActions
 from offlens.learning.config import NetworkConfig
 
 CPU = torch.device("cpu")
+COARSE = torch.bool, torch.uint8  # Features that take few values, as in grids and frames.
 _backends: Any = torch.backends  # Their precision settings have no type hints.
 
 _LARGE_PRODUCT = 1_000_000
 # A rough model of an uncompiled run on one core. Timing the machine would make results vary.
 _SECONDS_PER_UPDATE, _SECONDS_PER_WORK = 3e-4, 4e-11
-_LONG_RUN_SECONDS = 60  # From here on, compiling pays for itself.
+_LONG_RUN_SECONDS = 40  # From here on, compiling pays for itself.
 _SHORT_GPU_RUN = 1000  # Updates that end sooner than the compiler would have started.
 _ON_GPU = {"float32": "ieee", "tf32": "tf32", "bfloat16": "ieee"}  # For products in float32.
 _OUT_OF_MEMORY = "out of memory", "_ALLOC_FAILED", "can't allocate memory"
@@ -87,7 +88,7 @@ def choose_precision(
     if config.precision in ("float32", "bfloat16"):
         return config.precision
     tensor_cores = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
-    coarse = features in (torch.bool, torch.uint8) and isinstance(space, DiscreteActions)
+    coarse = features in COARSE and isinstance(space, DiscreteActions)
     native = tensor_cores or (device == CPU and torch.cpu.get_capabilities().get("avx512_bf16"))
     if config.precision == "auto" and coarse and native:
         return "bfloat16"

@@ -5,11 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+
+from offlens.learning.backend.devices import is_exporting
 
 aten = torch.ops.aten
 
 _LOG2_E = 1 / math.log(2)
+_SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 _FEW_COLUMNS = 16
 
 
@@ -32,6 +35,16 @@ def _elu_by_exp2(
     """torch's goes through expm1, which on a CPU is up to 70 times slower than exp2."""
     curve = inputs.clamp_max(0).mul_(_LOG2_E * input_scale).exp2_().sub_(1)
     return inputs.relu_().add_(curve, alpha=alpha).mul_(scale)
+
+
+class Selu(nn.SELU):
+    """Also spares acting and estimating, which are never recorded, the slow expm1."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        recorded = torch._C._len_torch_dispatch_stack() > 0
+        if not inputs.is_cpu or torch.is_grad_enabled() or recorded or is_exporting():
+            return torch.selu_(inputs)
+        return _elu_by_exp2(inputs, _SELU_ALPHA, _SELU_SCALE)
 
 
 def _elu_in_one_loop(

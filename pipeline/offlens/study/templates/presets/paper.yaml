@@ -25,7 +25,7 @@ algorithms:
   crr: {}
 
 options: {learning_rate: 0.0001}
-network: {hidden: [256, 256, 256], target_period: 100}
+network: {hidden: [256, 256, 256], activation: selu, target_period: 100}
 
 online:
   batch_size: 32

@@ -1,6 +1,7 @@
-"""Does bfloat16 harm learning? Trains on a study's datasets in both precisions, seed for seed.
+"""Does a setting of training change what is learned? Trains on a study's datasets, seed for seed.
 
-    python benchmarks/precision.py STUDY mountaincar:dqn cartpole:crr [--updates N]
+    python benchmarks/quality.py STUDY cartpole:dqn breakout:cql --updates 2500 \\
+        --compare '{"activation": "selu"}' '{"activation": "relu"}'
 
 The study must have been collected and measured. Scores are the performance of the last weights
 and of the best checkpoint, on fresh episodes.
@@ -26,7 +27,7 @@ def performances(name: str, algorithm: str, **training) -> np.ndarray:
         TrainingSet(own["name"], own["run"], own["run_seed"], Path("data", own["path"]).resolve())
         for own in plan["sources"]
     ]
-    label = f"{name} {algorithm} {training['precision']}"
+    label = f"{name} {algorithm} "
     rows = evaluate_in_env(train_population(job, sources, label), job.env, 30, label)
     measured = json.loads(Path(f"measures/{name}.json").read_text())["datasets"]
     scales = {own["run"]: (own["min_return"], own["max_return"]) for own in measured}
@@ -36,36 +37,31 @@ def performances(name: str, algorithm: str, **training) -> np.ndarray:
     )
 
 
-def print_row(label: str, full: np.ndarray, half: np.ndarray) -> None:
-    gain = half - full
-    margin = 1.96 * gain.std(0, ddof=1) / np.sqrt(len(gain))
-    cells = [
-        f"{full[:, at].mean():.3f} | {half[:, at].mean():.3f} | "
-        f"{gain[:, at].mean():+.3f} ± {margin[at]:.3f}"
-        for at in range(2)
-    ]
-    print(f"| {label} | {len(gain)} | {' | '.join(cells)} |", flush=True)
+def print_row(label: str, first: np.ndarray, *others: np.ndarray) -> None:
+    """The first setting's mean, and each other's gain over it with a 95% margin."""
+    cells = []
+    for column in range(2):
+        cells.append(f"{first[:, column].mean():.3f}")
+        for gains in ((other - first)[:, column] for other in others):
+            margin = 1.96 * gains.std(ddof=1) / np.sqrt(len(gains))
+            cells.append(f"{gains.mean():+.3f} ± {margin:.3f}")
+    print(f"| {label} | {len(first)} | {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study")
     parser.add_argument("cases", nargs="+")
+    parser.add_argument("--compare", nargs="+", type=json.loads, required=True)
     parser.add_argument("--updates", type=int, default=10_000)
     arguments = parser.parse_args()
     os.chdir(arguments.study)
-    print(
-        "| case | pairs | last: float32 | bfloat16 | gain, 95% | best: float32 | bfloat16 | gain |"
-    )
-    results = []
+    names = " | ".join(map(str, arguments.compare))
+    print(f"| case | policies | last: {names} | best: {names} |")
+    common, results = {"updates": arguments.updates, "evaluations": 4}, []
     for case in arguments.cases:
         results.append(
-            [
-                performances(
-                    *case.split(":"), precision=precision, updates=arguments.updates, evaluations=4
-                )
-                for precision in ("float32", "bfloat16")
-            ]
+            [performances(*case.split(":"), **common | own) for own in arguments.compare]
         )
         print_row(case, *results[-1])
     print_row("all", *np.concatenate(results, 1))
