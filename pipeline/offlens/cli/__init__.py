@@ -29,8 +29,7 @@ _PARALLEL = {"train", "evaluate", "improve"}  # These need PyTorch, and may need
 
 
 def main() -> None:
-    # Python's last search for garbage would go through all of PyTorch, to free nothing that lasts.
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     app = typer.Typer(
         help="What an offline RL dataset is like, and which algorithm suits it.",
         add_completion=False,
@@ -54,6 +53,14 @@ def main() -> None:
     except (OfflensError, OSError) as error:
         print(f"offlens: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+def _skip_last_collection() -> None:
+    """It would go through all of PyTorch, to free nothing that lasts."""
+    if "triton" in sys.modules:  # Its bindings would list every object that was not freed.
+        gc.unfreeze()
+    else:
+        gc.freeze()
 
 
 def _load_torch() -> None:

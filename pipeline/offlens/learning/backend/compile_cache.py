@@ -17,8 +17,11 @@ from platformdirs import user_cache_path
 
 
 @contextmanager
-def compile_cache(description: str) -> Iterator[None]:
-    """Give the compiler a folder for this piece of code, emptied unless its last use ended well."""
+def compile_cache(description: str) -> Iterator[bool]:
+    """Give the compiler a folder for this piece of code, emptied unless its last use ended well.
+
+    Yields whether it still holds the code.
+    """
     with _home() as home:
         folder = home / sha256(description.encode()).hexdigest()[:32]
         seal = folder.with_suffix(".seal")
@@ -28,7 +31,7 @@ def compile_cache(description: str) -> Iterator[None]:
             seal.unlink(missing_ok=True)
             places = {"TORCHINDUCTOR_CACHE_DIR": folder, "TRITON_CACHE_DIR": folder / "triton"}
             with mock.patch.dict(os.environ, {name: str(own) for name, own in places.items()}):
-                yield
+                yield folder.exists()
             seal.write_bytes(_checksum(folder))
 
 

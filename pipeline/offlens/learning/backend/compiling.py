@@ -1,8 +1,11 @@
 """A recorded update fused by PyTorch's compiler, which takes seconds even to import."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from tempfile import TemporaryDirectory
 from typing import Any
+from unittest import mock
 
 import torch
 from torch.fx import GraphModule, Node
@@ -16,7 +19,6 @@ _OPTIONS = {
     "cpp.enable_floating_point_contract_flag": "fast",  # Multiply and add in one instruction.
     "compile_threads": 1,  # Every core has a process of its own already.
     "size_asserts": False,  # A record's tensors never change their sizes.
-    "cpp_cache_precompile_headers": False,  # Those would go to the shared temporary folder.
     "cpp.vec_isa_ok": True,  # Trust the processor's own list, and spare a trial build of each.
 }
 # Matrix products as Triton templates, into which the compiler can fuse what follows them.
@@ -48,10 +50,10 @@ def compiled(function: Callable[[], Any], templates: bool) -> Callable[[], Any]:
     def compile_and_call(*inputs: Any) -> Any:
         options = _OPTIONS | (_TEMPLATES if templates else {})
         layouts = [(own.shape, own.stride(), own.dtype, own.device) for own in inputs]
-        with compile_cache(repr([torch.__version__, options, arithmetic.code, layouts])):
+        with compile_cache(repr([torch.__version__, options, arithmetic.code, layouts])) as cached:
             from torch._inductor import config, standalone_compile
 
-            with config.patch(options), legacy_precision(inputs[0].device):
+            with config.patch(options), legacy_precision(inputs[0].device), _headers(cached):
                 # Not torch.compile, whose checks at every call take a twentieth of the time.
                 parts.submod_1 = standalone_compile(
                     arithmetic, list(inputs), dynamic_shapes="from_example_inputs"
@@ -62,3 +64,21 @@ def compiled(function: Callable[[], Any], templates: bool) -> Callable[[], Any]:
     run = torch.no_grad()(partial(parts.forward, *recording.inputs))
     run()
     return run
+
+
+@contextmanager
+def _headers(cached: bool) -> Iterator[None]:
+    """Precompiled headers halve the time, but torch would keep them in the shared folder."""
+    from torch._inductor import codecache
+
+    precompile = codecache._precompile_header
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        changes: dict[str, Any] = {"_HEADER_DIR": folder, "_HEADER_LOCK_DIR": folder}
+        if cached:  # It would make them though there is nothing to compile.
+            changes["_precompile_header"] = lambda header, *_, **__: header
+        precompile.cache_clear()
+        try:
+            with mock.patch.multiple(codecache, **changes):
+                yield
+        finally:
+            precompile.cache_clear()
