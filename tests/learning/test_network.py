@@ -1,12 +1,16 @@
 """A stacked, recorded population, held to one plain module per member under torch.optim."""
 
 import copy
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
 
+import offlens
 from offlens import InputError
 from offlens.algorithms import bc
 from offlens.learning.batches import Batch
@@ -221,3 +225,26 @@ STRAY = torch.ones(1, requires_grad=True)
 def test_a_mistake_that_would_train_the_wrong_thing_is_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         learner_for(**arguments).advance(1)
+
+
+@pytest.mark.parametrize("members", [1, 3])
+@pytest.mark.parametrize("training", [{"activation": "selu"}, {"precision": "bfloat16"}])
+def test_acting_gives_the_same_bits_once_it_is_replayed_and_follows_the_weights(members, training):
+    learner, inputs = learner_for(members=members, **training), torch.randn(members, 30, 5)
+    network = learner.networks["policy"]
+    for _ in range(2):
+        with torch.no_grad():
+            outputs = [network(inputs * turn) for turn in range(30)]
+            for turn, found in enumerate(outputs):
+                assert torch.equal(found, network.frozen(inputs * turn))
+        learner.advance(3)
+
+
+def test_a_policy_acts_rightly_from_many_threads_and_can_be_copied():
+    data = noise_dataset("continuous")
+    policy = offlens.train(data, "bc", hidden=[8] * 4, updates=1, evaluations=1)
+    batches = [data.observations[start : start + 1 + start % 50] for start in range(150)] * 4
+    with ThreadPoolExecutor(8) as threads:
+        found = list(threads.map(policy.act, batches))
+    for each in (policy, pickle.loads(pickle.dumps(policy))):
+        assert all(map(np.array_equal, found, map(each.act, batches)))

@@ -4,7 +4,9 @@ import sys
 
 import pytest
 
-from study_kit import run
+from hazard_kit import wait_until
+from offlens._util.workers import is_running
+from study_kit import dvc, new_study, run
 
 DRAWING = """
 import sys
@@ -59,3 +61,31 @@ def test_a_stage_that_trains_nothing_imports_no_torch(tmp_path, stage):
     modules = f"sys, offlens.study.runner, offlens.study.stages.{stage}"
     code = f"import {modules}; print('torch' in sys.modules)"
     assert run(tmp_path, sys.executable, "-c", code) == "False\n"
+
+
+WITNESS = """
+import os, sys, torch
+torch.__dict__.setdefault("stages", []).append(os.environ["DVC_STAGE"])
+with open("witness.txt", "a") as file:
+    print(os.getppid(), sys.argv[2], *torch.stages, file=file)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_stages_are_forks_of_one_process_that_ends_with_dvc(tmp_path):
+    study = new_study(tmp_path, environments={"pole": {"id": "witness:CartPole-v1", "steps": 40}})
+    (study / "witness.py").write_text(WITNESS)
+    assert "pole: scoring bc" in dvc(study, "repro", "evaluate@pole")
+    _, *later = (line.split() for line in (study / "witness.txt").read_text().splitlines())
+    # Each has its own arguments and variables, and nothing that an earlier one did.
+    assert [own[1:] for own in later] == [
+        ["collect", "collect@pole"],
+        ["train", "train@pole-bc"],
+        ["evaluate", "evaluate@pole"],
+    ]
+    [parent] = {int(own[0]) for own in later}
+    wait_until(lambda: not is_running(parent), seconds=20)
+
+    (study / "witness.py").write_text("import sys\nassert sys.argv[2] != 'collect', 'broken'")
+    output = dvc(study, "repro", "collect@pole", status=255)
+    assert "AssertionError('broken')" in output and "exited with 2" in output

@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, wait
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from importlib import import_module, invalidate_caches
 from itertools import pairwise
 from pathlib import Path
@@ -98,39 +98,54 @@ def _start_worker(messages: Any, parent_id: int, preload: str, forked: bool) -> 
         import_module(preload)
 
 
+def is_running(process_id: int) -> bool:
+    try:
+        return psutil.Process(process_id).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 def exit_with(process_id: int) -> None:
     """End this process once that one is gone, however it went."""
 
     def watch() -> None:
-        try:
-            process = psutil.Process(process_id)
-            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.2)
-        except psutil.NoSuchProcess:
-            pass
+        while is_running(process_id):
+            time.sleep(0.2)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
 
 
-def fork_workers(preload: str = __name__) -> None:
-    """Import PyTorch once for all processes, where that is safe. For the start of a command.
+@cache
+def _forkable_blas() -> ctypes.CDLL | None:
+    """The OpenBLAS of NumPy's wheels, which ends its threads before a fork."""
+    if sys.platform != "linux" or "numpy" in sys.modules:
+        return None
+    blas = ctypes.CDLL(import_module("numpy._core._multiarray_umath").__file__)
+    return blas if hasattr(blas, "scipy_openblas_set_num_threads64_") else None
+
+
+def import_for_forking(*modules: str) -> ctypes.CDLL | None:
+    """Import PyTorch and these as a command starts. Gives NumPy's BLAS if a fork is then safe.
 
     A fork copies no thread but its own, so another's locks would stay held for good. And only
     Linux's system libraries allow one at all.
     """
+    with importing():
+        if (blas := _forkable_blas()) is None:
+            return None
+        for name in (*_IMPORTED_BEFORE_FORK, *modules):
+            import_module(name)
+    alone = psutil.Process().num_threads() <= blas.scipy_openblas_get_num_threads64_()
+    return blas if alone else None
+
+
+def fork_workers(preload: str = __name__) -> None:
+    """Import PyTorch once for all processes, where that is safe."""
     global _pool
     size = worker_count() - 1
-    if not size or _pool or sys.platform != "linux" or "numpy" in sys.modules:
-        return
-    with importing():
-        blas = ctypes.CDLL(import_module("numpy._core._multiarray_umath").__file__)
-        if not hasattr(blas, "scipy_openblas_set_num_threads64_"):
-            return  # Not the OpenBLAS of NumPy's wheels, which ends its threads before a fork.
-        for name in _IMPORTED_BEFORE_FORK:
-            import_module(name)
-    threads = blas.scipy_openblas_get_num_threads64_()
-    if psutil.Process().num_threads() <= threads:
+    if size and not _pool and (blas := import_for_forking()):
+        threads = blas.scipy_openblas_get_num_threads64_()
         blas.scipy_openblas_set_num_threads64_(1)  # For the workers to inherit.
         _pool = _Pool(size, preload, forked=True)
         blas.scipy_openblas_set_num_threads64_(threads)

@@ -9,6 +9,7 @@ from importlib import import_module
 import typer
 
 from offlens._util.errors import OfflensError
+from offlens._util.layout import PARALLEL_STAGES
 from offlens._util.startup import importing
 
 COMMANDS = [
@@ -25,7 +26,8 @@ COMMANDS = [
     "stage",
 ]
 
-_PARALLEL = {"train", "evaluate", "improve"}  # These need PyTorch, and may need workers.
+_PARALLEL = {"train", "evaluate"}  # These need PyTorch, and may need workers.
+_STAGES_WITH_TORCH = {("stage", name) for name in ("prepare", *PARALLEL_STAGES)}
 
 
 def main() -> None:
@@ -38,6 +40,9 @@ def main() -> None:
     )
     app.callback()(lambda: None)  # Keeps a lone command a subcommand.
     try:
+        if tuple(sys.argv[1:3]) in _STAGES_WITH_TORCH:
+            with suppress(ModuleNotFoundError):  # The command names the missing extra.
+                import_module("offlens.study.warm_start").hand_over()
         asked = next((name for name in COMMANDS if [name] == sys.argv[1:2]), None)
         if asked in _PARALLEL and "--help" not in sys.argv:
             _load_torch()

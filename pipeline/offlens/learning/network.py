@@ -12,6 +12,7 @@ from offlens._util.errors import InputError
 from offlens._util.seeding import derive_seed
 from offlens.learning.backend.binding import Binding
 from offlens.learning.backend.devices import is_exporting
+from offlens.learning.backend.replaying import Replays
 from offlens.learning.config import NetworkOptions
 from offlens.learning.modules import Factory, KeyedDropout, Mlp
 from offlens.learning.random import RandomStreams
@@ -85,7 +86,7 @@ class Network:
         if own != {name: tensor.shape[1 + ensemble :] for name, tensor in tensors.items()}:
             raise InputError(f"these weights are not those of this {type(module).__name__}")
         self._dropouts = _key_dropouts(module)
-        self._binding = Binding(module)
+        self._binding, self._replays = Binding(module), Replays()
         self.working = tensors | {
             name: own.to(dtype)
             for name, own in tensors.items()
@@ -97,7 +98,9 @@ class Network:
         module.eval()
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        return self._run(self.module, self.working, inputs)
+        run = partial(self._run, self.module, self.working)
+        # A user's module may do what a record would not repeat.
+        return self._replays.call(run, inputs) if isinstance(self.module, Mlp) else run(inputs)
 
     def frozen(self, inputs: Tensor) -> Tensor:
         """Gradients reach the inputs, but this network does not learn from them."""

@@ -1,9 +1,6 @@
 """Running one stage of the study in this folder: its plan, its lock, its workers and its checks."""
 
-import os
 from importlib import import_module
-
-import psutil
 
 from offlens._util import layout, workers
 from offlens._util.errors import InputError
@@ -11,6 +8,7 @@ from offlens._util.files import read_json
 from offlens._util.startup import importing
 from offlens.study.ownership import refuse_foreign_files
 from offlens.study.scratch import discard_finished, only_writer
+from offlens.study.warm_start import stage_caller
 
 
 def run_stage(stage: str, *names: str) -> None:
@@ -32,7 +30,7 @@ def run_stage(stage: str, *names: str) -> None:
 
 
 def _work(stage: str, names: tuple[str, ...], *plan: object, parallel: bool = False) -> None:
-    module, caller = f"offlens.study.stages.{stage}", _caller()
+    module, caller = f"offlens.study.stages.{stage}", stage_caller()
     try:
         if parallel:
             # First, since a fork must come before any thread, and must not inherit the lock.
@@ -50,15 +48,3 @@ def _work(stage: str, names: tuple[str, ...], *plan: object, parallel: bool = Fa
                 workers.stop_workers()  # None may still write once the lock is free.
     finally:
         workers.stop_workers()
-
-
-def _caller() -> int | None:
-    """The DVC process or Ray worker that waits for this stage. Shells may stand in between."""
-    if "DVC_STAGE" in os.environ:
-        for ancestor in psutil.Process().parents():
-            try:
-                if ancestor.environ().get("DVC_STAGE") != os.environ["DVC_STAGE"]:
-                    return ancestor.pid
-            except psutil.Error:
-                return ancestor.pid
-    return None

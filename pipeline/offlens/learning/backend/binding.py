@@ -7,9 +7,13 @@ to be traced for ONNX.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from threading import RLock
 from typing import Any
 
 from torch import Tensor, nn
+
+# A bound module is changed in place, and one policy may be asked to act from several threads.
+LOCK = RLock()
 
 
 class Binding:
@@ -33,15 +37,16 @@ class Binding:
 
     @contextmanager
     def using(self, tensors: Iterable[tuple[str, Tensor]], training: bool) -> Iterator[None]:
-        self._put(tensors)
-        if training:
-            self._module.train()
-        try:
-            yield
-        finally:
-            self._put(self._own.items())
+        with LOCK:
+            self._put(tensors)
             if training:
-                self._module.eval()
+                self._module.train()
+            try:
+                yield
+            finally:
+                self._put(self._own.items())
+                if training:
+                    self._module.eval()
 
     def _put(self, tensors: Iterable[tuple[str, Tensor]]) -> None:
         for name, tensor in tensors:

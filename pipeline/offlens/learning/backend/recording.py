@@ -44,6 +44,10 @@ class Recording:
         return node
 
 
+def is_recording() -> bool:
+    return torch._C._len_torch_dispatch_stack() > 0
+
+
 def record(function: Callable[[], Any], rewrites: dict[Any, Callable[..., Any]]) -> Recording:
     """Runs the function once. `rewrites` gives other ways to work some operations out."""
     with _Recorder(rewrites) as recorder:

@@ -1,23 +1,57 @@
 """A recorded update run on a CPU with torch's own kernels, which needs no compiler."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.fx import GraphModule, Node
+from torch.fx import Node
 
-from offlens.learning.backend.recording import Recording, aten, record
-from offlens.learning.backend.rewrites import FOR_KERNELS
+from offlens.learning.backend.binding import LOCK
+from offlens.learning.backend.devices import is_exporting
+from offlens.learning.backend.recording import Recording, aten, is_recording, record
+from offlens.learning.backend.rewrites import EXACT, FOR_KERNELS, Rewrites
+
+_CALLS_BEFORE_RECORDING = 20
+_FEW_VALUES = 1 << 17  # With more, the arithmetic outweighs the calls.
 
 
-def replayed(function: Callable[[], Any]) -> Callable[[], Any]:
-    recording = record(function, FOR_KERNELS)
+def replayed(function: Callable[[], Any], rewrites: Rewrites = FOR_KERNELS) -> Callable[[], Any]:
+    recording = record(function, rewrites)
     _shorten_views(recording)
     recording.graph.eliminate_dead_code()
     _add_biases_in_place(recording)
-    return torch.no_grad()(partial(GraphModule({}, recording.graph).forward, *recording.inputs))
+    return recording.as_function()
+
+
+class Replays:
+    """A function's records, one for each shape of small input that keeps coming, as in acting."""
+
+    def __init__(self) -> None:
+        self._calls: Counter[Any] = Counter()
+        self._records: dict[Any, tuple[Tensor, Callable[[], Tensor]]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Replays, ()
+
+    def call(self, function: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
+        """Gives the very bits that the function does, which must be the same one each time."""
+        traced = is_recording() or is_exporting() or torch.is_inference_mode_enabled()
+        if traced or torch.is_grad_enabled() or not inputs.is_cpu or inputs.numel() > _FEW_VALUES:
+            return function(inputs)
+        key = inputs.shape, inputs.stride(), inputs.dtype
+        with LOCK:
+            self._calls[key] += inputs.is_contiguous()
+            if self._calls[key] == _CALLS_BEFORE_RECORDING:
+                fixed = inputs.clone()
+                self._records[key] = fixed, replayed(partial(function, fixed), EXACT)
+            if key in self._records:
+                fixed, run = self._records[key]
+                fixed.copy_(inputs)
+                return run()
+        return function(inputs)
 
 
 def _shorten_views(recording: Recording) -> None:

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from offlens.learning.backend.devices import is_exporting
+from offlens.learning.backend.recording import aten, is_recording
 
-aten = torch.ops.aten
+Rewrites = dict[Any, Callable[..., Any]]
 
 _LOG2_E = 1 / math.log(2)
 _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
@@ -38,11 +39,10 @@ def _elu_by_exp2(
 
 
 class Selu(nn.SELU):
-    """Also spares acting and estimating, which are never recorded, the slow expm1."""
+    """Also spares a call that is not recorded the slow expm1."""
 
     def forward(self, inputs: Tensor) -> Tensor:
-        recorded = torch._C._len_torch_dispatch_stack() > 0
-        if not inputs.is_cpu or torch.is_grad_enabled() or recorded or is_exporting():
+        if not inputs.is_cpu or torch.is_grad_enabled() or is_recording() or is_exporting():
             return torch.selu_(inputs)
         return _elu_by_exp2(inputs, _SELU_ALPHA, _SELU_SCALE)
 
@@ -66,12 +66,7 @@ def rough_exp(powers: Tensor) -> Tensor:
     return result.square().square().square().square()
 
 
-FOR_KERNELS: dict[Any, Callable[..., Any]] = {
-    aten.bmm.default: _narrow_product,
-    aten.mul.Scalar: _times_one,
-    aten.elu_.default: _elu_by_exp2,
-}
-FOR_COMPILER: dict[Any, Callable[..., Any]] = {
-    aten.bmm.default: _narrow_product,
-    aten.elu_.default: _elu_in_one_loop,
-}
+# These give the same bits as a network that acts.
+EXACT: Rewrites = {aten.mul.Scalar: _times_one, aten.elu_.default: _elu_by_exp2}
+FOR_KERNELS: Rewrites = EXACT | {aten.bmm.default: _narrow_product}
+FOR_COMPILER: Rewrites = {aten.bmm.default: _narrow_product, aten.elu_.default: _elu_in_one_loop}

@@ -30,6 +30,7 @@ from offlens._util.files import write_text
 from offlens._util.workers import note
 from offlens.study.ray.cluster import Allowance, connected, parallel_allowance
 from offlens.study.ray.node import Order, StageKilledError, carry_out, installation
+from offlens.study.warm_start import ON_RAY
 
 _RETRIES = 10  # Each goes on from a checkpoint.
 _PARALLEL = tuple(f"offlens stage {stage} " for stage in layout.PARALLEL_STAGES)
@@ -113,6 +114,7 @@ def _submitter(parallel: Allowance, marker: Path) -> Callable[[Stage], Any]:
         variables = settings | {
             "OFFLENS_WORKERS": str(allowance.cores),
             "OFFLENS_DEVICE": "cuda" if allowance.gpus else "cpu",
+            ON_RAY: "1",
             "DVC_ROOT": stage.repo.root_dir,
             "DVC_STAGE": stage.addressing,
         }

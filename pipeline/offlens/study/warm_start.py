@@ -1,0 +1,115 @@
+"""One import of PyTorch for all the stages of a `dvc repro`, which takes a quarter of a short one.
+
+The first stage leaves a copy of itself behind, which ends with DVC. A later stage hands that copy
+its arguments and its terminal, and waits while a fork of the copy does the work.
+"""
+
+import json
+import os
+import signal
+import socket
+import struct
+import sys
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import NoReturn
+
+import psutil
+
+from offlens._util import workers
+
+ON_RAY = (
+    "OFFLENS_ON_RAY"  # Ray ends a task by its processes, and a fork is not among them.
+)
+
+_PRELOAD = "offlens.training.population"
+_STREAMS = [0, 1, 2]
+_POLL_SECONDS, _CLEAN_UP_SECONDS = 0.2, 5
+
+_stands_in_for: int | None = None
+
+
+def stage_caller() -> int | None:
+    """The process that waits for this stage: DVC or a Ray worker. Shells may stand in between."""
+    if _stands_in_for is None and "DVC_STAGE" in os.environ:
+        for ancestor in psutil.Process().parents():
+            try:
+                if ancestor.environ().get("DVC_STAGE") != os.environ["DVC_STAGE"]:
+                    return ancestor.pid
+            except psutil.Error:
+                return ancestor.pid
+    return _stands_in_for
+
+
+def hand_over() -> None:
+    """Returns in the process that is to run the stage in `sys.argv`, as a fork does."""
+    if sys.platform != "linux" or ON_RAY in os.environ or not (caller := stage_caller()):
+        return
+    # Only stages that were started alike share a copy.
+    variables = sorted(own for own in os.environ.items() if own[0] != "DVC_STAGE")
+    setting = ascii([caller, sys.executable, Path.cwd(), variables])
+    address = f"\0offlens-{sha256(setting.encode()).hexdigest()}"
+    with socket.socket(socket.AF_UNIX) as line:
+        if line.connect_ex(address) == 0:
+            if _own_peer(line):
+                _wait_for_fork(line, caller)
+        elif workers.import_for_forking(_PRELOAD):
+            try:
+                line.bind(address)
+            except OSError:  # Another stage was first.
+                return
+            line.listen()
+            if os.fork() == 0:
+                _serve(line, caller)
+
+
+def _own_peer(line: socket.socket) -> int | None:
+    """The process at the other end, if it is this user's. Any user can reach such an address."""
+    credentials = line.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("iII"))
+    process, user, _ = struct.unpack("iII", credentials)
+    return process if user == os.getuid() else None
+
+
+def _wait_for_fork(line: socket.socket, caller: int) -> NoReturn:
+    workers.exit_with(caller)
+    socket.send_fds(line, [json.dumps([sys.argv, os.environ["DVC_STAGE"]]).encode()], _STREAMS)
+    try:
+        status = int(line.recv(16) or -signal.SIGKILL)
+    except KeyboardInterrupt:  # The fork has it too.
+        line.settimeout(_CLEAN_UP_SECONDS)
+        with suppress(OSError):
+            line.recv(16)
+        raise
+    if status < 0:
+        signal.raise_signal(-status)
+    sys.exit(status)
+
+
+def _serve(listener: socket.socket, caller: int) -> None:
+    """Returns only in a fork, which then stands in for the stage that asked."""
+    global _stands_in_for
+    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for (
+        stream
+    ) in _STREAMS:  # Or a reader of the first stage would wait for this process.
+        os.dup2(nowhere, stream)
+    listener.settimeout(_POLL_SECONDS)
+    while workers.is_running(caller):
+        with suppress(OSError, ValueError), listener.accept()[0] as line:
+            if not (asker := _own_peer(line)):
+                continue
+            request, streams, _, _ = socket.recv_fds(line, 1 << 16, len(_STREAMS))
+            arguments, stage = json.loads(request)
+            if (fork := os.fork()) == 0:
+                for given, stream in zip(streams, _STREAMS, strict=True):
+                    os.dup2(given, stream)
+            for given in streams:
+                os.close(given)
+            if fork == 0:
+                signal.signal(signal.SIGINT, on_interrupt)
+                sys.argv[:], os.environ["DVC_STAGE"], _stands_in_for = arguments, stage, asker
+                return
+            line.sendall(b"%d" % os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1]))
+    os._exit(0)
