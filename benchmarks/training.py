@@ -39,7 +39,6 @@ LARGE, SMALL = (256, 256, 256), (64, 64)
 ON_GPU = choose_device().type == "cuda"
 LAYERS = {
     "selu": {"activation": "selu"},
-    "relu": {"activation": "relu"},
     "relu+norm": {"activation": "relu", "layer_norm": True},
 }
 SCRATCH = tempfile.TemporaryDirectory()
@@ -117,7 +116,7 @@ def row(*cells):
 
 def compare(label, members, hidden, variants, peers):
     """`variants` are offlens's settings, and the first cell is the best of the `peers`."""
-    ours = [offlens_rates(stored(), "dqn", members, 5, hidden=hidden, **own) for own in variants]
+    ours = [offlens_rates(stored(), "dqn", members, 4, hidden=hidden, **own) for own in variants]
     rates = medians(*ours, *peers)
     theirs = max(rates[len(ours) :])
     ratios = (f"{rate:,.0f} ({rate / theirs:.2f}x)" for rate in rates[: len(ours)])

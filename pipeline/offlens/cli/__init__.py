@@ -3,7 +3,7 @@
 import atexit
 import gc
 import sys
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from importlib import import_module
 
 import typer
@@ -32,6 +32,20 @@ _STAGES_WITH_TORCH = {("stage", name) for name in ("prepare", *PARALLEL_STAGES)}
 
 def main() -> None:
     atexit.register(_skip_last_collection)
+    with ExitStack() as stack:
+        try:
+            if tuple(sys.argv[1:3]) in _STAGES_WITH_TORCH:
+                with suppress(ModuleNotFoundError):  # The command names the missing extra.
+                    stack.enter_context(import_module("offlens.study.warm_start").handed_over())
+            _run_command()
+        except KeyboardInterrupt:
+            sys.exit(130)
+        except (OfflensError, OSError) as error:
+            print(f"offlens: {error}", file=sys.stderr)
+            sys.exit(2)
+
+
+def _run_command() -> None:
     app = typer.Typer(
         help="What an offline RL dataset is like, and which algorithm suits it.",
         add_completion=False,
@@ -39,25 +53,16 @@ def main() -> None:
         pretty_exceptions_enable=False,
     )
     app.callback()(lambda: None)  # Keeps a lone command a subcommand.
-    try:
-        if tuple(sys.argv[1:3]) in _STAGES_WITH_TORCH:
-            with suppress(ModuleNotFoundError):  # The command names the missing extra.
-                import_module("offlens.study.warm_start").hand_over()
-        asked = next((name for name in COMMANDS if [name] == sys.argv[1:2]), None)
-        if asked in _PARALLEL and "--help" not in sys.argv:
-            _load_torch()
-        with importing():
-            # Importing only the command that was asked for keeps start-up short.
-            for name in [asked] if asked else COMMANDS:
-                app.command(name)(import_module(f"offlens.cli.{name}").command)
-        # An export is little else than imports.
-        with importing() if asked == "export" else nullcontext():
-            app(prog_name="offlens")
-    except KeyboardInterrupt:
-        sys.exit(130)
-    except (OfflensError, OSError) as error:
-        print(f"offlens: {error}", file=sys.stderr)
-        sys.exit(2)
+    asked = next((name for name in COMMANDS if [name] == sys.argv[1:2]), None)
+    if asked in _PARALLEL and "--help" not in sys.argv:
+        _load_torch()
+    with importing():
+        # Importing only the command that was asked for keeps start-up short.
+        for name in [asked] if asked else COMMANDS:
+            app.command(name)(import_module(f"offlens.cli.{name}").command)
+    # An export is little else than imports.
+    with importing() if asked == "export" else nullcontext():
+        app(prog_name="offlens")
 
 
 def _skip_last_collection() -> None:

@@ -4,13 +4,15 @@ The first stage leaves a copy of itself behind, which ends with DVC. A later sta
 its arguments and its terminal, and waits while a fork of the copy does the work.
 """
 
+import atexit
 import json
 import os
 import signal
 import socket
 import struct
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import NoReturn
@@ -19,9 +21,7 @@ import psutil
 
 from offlens._util import workers
 
-ON_RAY = (
-    "OFFLENS_ON_RAY"  # Ray ends a task by its processes, and a fork is not among them.
-)
+ON_RAY = "OFFLENS_ON_RAY"  # Ray ends a task by its processes, and a fork is not among them.
 
 _PRELOAD = "offlens.training.population"
 _STREAMS = [0, 1, 2]
@@ -42,10 +42,31 @@ def stage_caller() -> int | None:
     return _stands_in_for
 
 
-def hand_over() -> None:
-    """Returns in the process that is to run the stage in `sys.argv`, as a fork does."""
+@contextmanager
+def handed_over() -> Iterator[None]:
+    """The block runs in the process that is to do the stage in `sys.argv`, which may be a fork."""
+    status = 1
+
+    def report(line: socket.socket) -> None:
+        # Before Python takes itself apart, which DVC then need not wait for.
+        with suppress(OSError):
+            sys.stdout.flush()
+            line.sendall(b"%d" % status)
+
+    if line := _hand_over():
+        atexit.register(report, line)
+    try:
+        yield
+        status = 0
+    except SystemExit as stop:
+        status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+        raise
+
+
+def _hand_over() -> socket.socket | None:
+    """In a fork, gives its line to the stage that waits for it."""
     if sys.platform != "linux" or ON_RAY in os.environ or not (caller := stage_caller()):
-        return
+        return None
     # Only stages that were started alike share a copy.
     variables = sorted(own for own in os.environ.items() if own[0] != "DVC_STAGE")
     setting = ascii([caller, sys.executable, Path.cwd(), variables])
@@ -58,10 +79,11 @@ def hand_over() -> None:
             try:
                 line.bind(address)
             except OSError:  # Another stage was first.
-                return
+                return None
             line.listen()
             if os.fork() == 0:
-                _serve(line, caller)
+                return _serve(line, caller)
+    return None
 
 
 def _own_peer(line: socket.socket) -> int | None:
@@ -75,25 +97,24 @@ def _wait_for_fork(line: socket.socket, caller: int) -> NoReturn:
     workers.exit_with(caller)
     socket.send_fds(line, [json.dumps([sys.argv, os.environ["DVC_STAGE"]]).encode()], _STREAMS)
     try:
-        status = int(line.recv(16) or -signal.SIGKILL)
+        status = line.recv(16)
     except KeyboardInterrupt:  # The fork has it too.
         line.settimeout(_CLEAN_UP_SECONDS)
         with suppress(OSError):
             line.recv(16)
         raise
-    if status < 0:
-        signal.raise_signal(-status)
-    sys.exit(status)
+    if not status:  # The fork was killed, and DVC should see as much.
+        signal.raise_signal(signal.SIGKILL)
+    sys.exit(int(status))
 
 
-def _serve(listener: socket.socket, caller: int) -> None:
+def _serve(listener: socket.socket, caller: int) -> socket.socket:
     """Returns only in a fork, which then stands in for the stage that asked."""
     global _stands_in_for
     on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Nobody waits for a fork.
     nowhere = os.open(os.devnull, os.O_RDWR)
-    for (
-        stream
-    ) in _STREAMS:  # Or a reader of the first stage would wait for this process.
+    for stream in _STREAMS:  # Or a reader of the first stage would wait for this process.
         os.dup2(nowhere, stream)
     listener.settimeout(_POLL_SECONDS)
     while workers.is_running(caller):
@@ -109,7 +130,7 @@ def _serve(listener: socket.socket, caller: int) -> None:
                 os.close(given)
             if fork == 0:
                 signal.signal(signal.SIGINT, on_interrupt)
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
                 sys.argv[:], os.environ["DVC_STAGE"], _stands_in_for = arguments, stage, asker
-                return
-            line.sendall(b"%d" % os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1]))
+                return line.dup()
     os._exit(0)

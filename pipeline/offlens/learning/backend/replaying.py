@@ -15,6 +15,12 @@ from offlens.learning.backend.recording import Recording, aten, is_recording, re
 from offlens.learning.backend.rewrites import EXACT, FOR_KERNELS, Rewrites
 
 _CALLS_BEFORE_RECORDING = 20
+_TAKING_SCALARS = {aten.mul_.Tensor, aten.sub_.Tensor, aten.mul.Tensor, aten.add.Tensor}
+_METHODS = _TAKING_SCALARS | {
+    *(aten.bmm.default, aten.index_select.default, aten.gather.default, aten.add_.Tensor),
+    *(aten.relu_.default, aten.exp2_.default, aten.clamp_max.default, aten.clone.default),
+    *(aten.sum.dim_IntList, aten.mean.dim, aten.sub.Tensor),
+}
 _FEW_VALUES = 1 << 17  # With more, the arithmetic outweighs the calls.
 
 
@@ -23,6 +29,8 @@ def replayed(function: Callable[[], Any], rewrites: Rewrites = FOR_KERNELS) -> C
     _shorten_views(recording)
     recording.graph.eliminate_dead_code()
     _add_biases_in_place(recording)
+    _take_scalars_ready_made(recording)
+    _call_methods(recording)
     return recording.as_function()
 
 
@@ -86,6 +94,22 @@ def _add_biases_in_place(recording: Recording) -> None:
             ):
                 node.target, node.args = Tensor.add_, (product, bias)
                 break
+
+
+def _take_scalars_ready_made(recording: Recording) -> None:
+    """torch makes a tensor of a plain number at every call, in as long as a small product takes."""
+    for node in list(recording.graph.nodes):
+        if node.target in _TAKING_SCALARS and isinstance(number := node.args[1], int | float):
+            first: Any = node.args[0]
+            if recording.values[first].dtype == torch.float32:
+                node.update_arg(1, recording.add_input(torch.tensor(number, dtype=torch.float32)))
+
+
+def _call_methods(recording: Recording) -> None:
+    """A tensor's own method is quicker to call than the operation behind it."""
+    for node in recording.graph.nodes:
+        if node.target in _METHODS:
+            node.op, node.target = "call_method", node.target.overloadpacket.__name__
 
 
 def _is_view(node: Node, values: dict[Node, Any]) -> bool:
