@@ -148,10 +148,9 @@ def test_an_action_that_the_log_lacks_earns_no_credit():
     assert alone.value == pytest.approx(same.value, 1e-3)
 
 
-def test_a_long_log_is_thinned_by_whole_episodes(monkeypatch):
-    monkeypatch.setattr(log, "MAX_STEPS", 120)
+def test_a_long_log_is_thinned_by_whole_episodes():
     dataset = replace(noise_dataset(), rewards=np.arange(200.0))
-    kept = log.Log.of(dataset, plain_encoding(dataset), DISCOUNT).dataset
+    kept = log.Log.of(dataset, plain_encoding(dataset), DISCOUNT, 120).dataset
     rows = kept.rewards.astype(int)
     assert (np.diff(rows.reshape(12, 10)) == 1).all() and not (rows[::10] % 10).any()
     assert np.array_equal(kept.observations, dataset.observations[rows])

@@ -228,7 +228,9 @@ def test_a_mistake_that_would_train_the_wrong_thing_is_refused(arguments, messag
 
 
 @pytest.mark.parametrize("members", [1, 3])
-@pytest.mark.parametrize("training", [{"activation": "selu"}, {"precision": "bfloat16"}])
+@pytest.mark.parametrize(
+    "training", [{"activation": "selu"}, {"activation": "elu"}, {"precision": "bfloat16"}]
+)
 def test_acting_gives_the_same_bits_once_it_is_replayed_and_follows_the_weights(members, training):
     learner, inputs = learner_for(members=members, **training), torch.randn(members, 30, 5)
     network = learner.networks["policy"]

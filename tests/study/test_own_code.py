@@ -62,6 +62,7 @@ def study(tmp_path, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "path_importer_cache", {})
+    sys.modules.pop("offlens.algorithms.soft_q", None)  # Another test's copy.
     before = set(sys.modules)
     yield folder
     own = {"helper", "middle", "kit", "loose", "far", "world"}

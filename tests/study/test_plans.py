@@ -91,7 +91,8 @@ def test_a_new_environment_leaves_the_others_alone(plans):
             "algorithms/dqn.py",
             TRAINING - {"train/cartpole/bc"} | {"collect/cartpole", "evaluate/cartpole"},
         ),
-        ("learning/optimiser.py", TRAINING | {"collect/cartpole", "evaluate/cartpole"}),
+        ("learning/optimiser.py", TRAINING | {"collect/cartpole"}),
+        ("learning/network.py", TRAINING | {"collect/cartpole", "evaluate/cartpole"}),
     ],
 )
 def test_an_edit_touches_only_the_stages_that_run_that_code(plans, package, file, stages):

@@ -9,15 +9,15 @@ import torch
 from torch import Tensor, nn
 
 from offlens._util.errors import InputError
-from offlens.learning.backend.rewrites import Selu
+from offlens.learning.backend.rewrites import Elu
 from offlens.learning.config import NetworkConfig
 
 Factory = Callable[[int, int], nn.Module]
 
 _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "relu": partial(nn.ReLU, inplace=True),
-    "selu": Selu,
-    "elu": partial(nn.ELU, inplace=True),
+    "selu": partial(Elu, scaled=True),
+    "elu": partial(Elu, scaled=False),
     "gelu": nn.GELU,
     "silu": nn.SiLU,
     "tanh": nn.Tanh,

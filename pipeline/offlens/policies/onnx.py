@@ -15,6 +15,7 @@ import onnx
 import torch
 from torch import Tensor
 
+from offlens._util.errors import InputError
 from offlens._util.files import atomic
 from offlens.algorithms import is_built_in
 from offlens.data.spaces import DiscreteActions
@@ -103,15 +104,19 @@ def _traced(module: _Acting, example: Tensor, outputs: list[str]) -> onnx.ModelP
 def _exported(module: _Acting, example: Tensor, outputs: list[str]) -> onnx.ModelProto:
     import onnxscript  # noqa: F401 (torch imports it late; a missing extra should show here)
 
-    program = torch.onnx.export(
-        module.eval(),
-        (example,),
-        input_names=["observations"],
-        output_names=outputs,
-        dynamic_shapes=[{0: "batch"}],
-        opset_version=OPSET,
-        verbose=False,
-    )
+    try:
+        program = torch.onnx.export(
+            module.eval(),
+            (example,),
+            input_names=["observations"],
+            output_names=outputs,
+            dynamic_shapes=[{0: "batch"}],
+            opset_version=OPSET,
+            verbose=False,
+        )
+    except torch.onnx.OnnxExporterError as error:
+        reason = " ".join(str(error.__cause__ or error).split())[:300]
+        raise InputError(f"PyTorch cannot export this policy's code to ONNX: {reason}") from error
     assert program is not None
     return program.model_proto
 

@@ -11,6 +11,7 @@ import signal
 import socket
 import struct
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
@@ -26,6 +27,7 @@ ON_RAY = "OFFLENS_ON_RAY"  # Ray ends a task by its processes, and a fork is not
 _PRELOAD = "offlens.training.population"
 _STREAMS = [0, 1, 2]
 _POLL_SECONDS, _CLEAN_UP_SECONDS = 0.2, 5
+_IDLE_SECONDS = 60  # DVC may be a notebook that lives on, and a longer stage gains little.
 
 _stands_in_for: int | None = None
 
@@ -65,7 +67,8 @@ def handed_over() -> Iterator[None]:
 
 def _hand_over() -> socket.socket | None:
     """In a fork, gives its line to the stage that waits for it."""
-    if sys.platform != "linux" or ON_RAY in os.environ or not (caller := stage_caller()):
+    by_dvc = "DVC_ROOT" in os.environ and ON_RAY not in os.environ
+    if sys.platform != "linux" or not by_dvc or not (caller := stage_caller()):
         return None
     # Only stages that were started alike share a copy.
     variables = sorted(own for own in os.environ.items() if own[0] != "DVC_STAGE")
@@ -117,11 +120,13 @@ def _serve(listener: socket.socket, caller: int) -> socket.socket:
     for stream in _STREAMS:  # Or a reader of the first stage would wait for this process.
         os.dup2(nowhere, stream)
     listener.settimeout(_POLL_SECONDS)
-    while workers.is_running(caller):
+    asked_at = time.monotonic()
+    while workers.is_running(caller) and time.monotonic() < asked_at + _IDLE_SECONDS:
         with suppress(OSError, ValueError), listener.accept()[0] as line:
             if not (asker := _own_peer(line)):
                 continue
             request, streams, _, _ = socket.recv_fds(line, 1 << 16, len(_STREAMS))
+            asked_at = time.monotonic()
             arguments, stage = json.loads(request)
             if (fork := os.fork()) == 0:
                 for given, stream in zip(streams, _STREAMS, strict=True):

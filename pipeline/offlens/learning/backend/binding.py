@@ -6,10 +6,11 @@ to be traced for ONNX.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from threading import RLock
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 # A bound module is changed in place, and one policy may be asked to act from several threads.
@@ -37,7 +38,7 @@ class Binding:
 
     @contextmanager
     def using(self, tensors: Iterable[tuple[str, Tensor]], training: bool) -> Iterator[None]:
-        with LOCK:
+        with nullcontext() if torch.compiler.is_exporting() else LOCK:  # An exporter takes no lock.
             self._put(tensors)
             if training:
                 self._module.train()

@@ -38,13 +38,17 @@ def _elu_by_exp2(
     return inputs.relu_().add_(curve, alpha=alpha).mul_(scale)
 
 
-class Selu(nn.SELU):
-    """Also spares a call that is not recorded the slow expm1."""
+class Elu(nn.Module):
+    """ELU, or SELU if `scaled`. It spares a call that is not recorded the slow expm1 too."""
+
+    def __init__(self, scaled: bool) -> None:
+        super().__init__()
+        self.scaled = scaled
 
     def forward(self, inputs: Tensor) -> Tensor:
         if not inputs.is_cpu or torch.is_grad_enabled() or is_recording() or is_exporting():
-            return torch.selu_(inputs)
-        return _elu_by_exp2(inputs, _SELU_ALPHA, _SELU_SCALE)
+            return torch.selu_(inputs) if self.scaled else nn.functional.elu_(inputs)
+        return _elu_by_exp2(inputs, *((_SELU_ALPHA, _SELU_SCALE) if self.scaled else ()))
 
 
 def _elu_in_one_loop(
