@@ -164,13 +164,11 @@ def whole():
 
     ours = "-m", "offlens", "train", arrays, "--out", folder / "model", "--force"
     ours += "--algorithm", "dqn", "--seeds", 25, "--updates", 5000
-    peer = partial(seconds, HERE / "peer_jax.py", 25, joined(LARGE))
-    first, *theirs = (
-        seconds(*ours),
-        *(peer(own, "relu", 5000, arrays) for own in ("float32", "bfloat16")),
-    )
-    row("JAX, float32", "JAX, bfloat16", "offlens, first run on a machine", "later runs")
-    row(*theirs, *(f"{own:.0f} ({min(theirs) / own:.2f}x)" for own in (first, seconds(*ours))))
+    dtype = "bfloat16" if ON_GPU else "float32"  # JAX's faster one.
+    first = seconds(*ours)
+    theirs = seconds(HERE / "peer_jax.py", 25, joined(LARGE), dtype, "relu", 5000, arrays)
+    row("JAX", "offlens, first run on a machine", "later runs")
+    row(theirs, *(f"{own:.0f} ({theirs / own:.2f}x)" for own in (first, seconds(*ours))))
 
 
 def work(algorithm, continuous):

@@ -218,6 +218,10 @@ STRAY = torch.ones(1, requires_grad=True)
         ({"terms": lambda *own: regression(*own)["error"].mean()}, "one value per member"),
         ({"module": lambda inputs, _: nn.Linear(inputs, 1)}, r"must map \[3, 5\] to \[3, 2\]"),
         ({"module": lambda _, outputs: nn.Linear(9, outputs)}, "Linear fails as network policy"),
+        (
+            {"module": lambda *sizes: nn.Sequential(nn.Linear(*sizes), nn.AlphaDropout())},
+            "random numbers only in nn.Dropout",
+        ),
         ({"module": lambda *_: "mlp"}, "must give an nn.Module"),
         ({"encoder": "conv"}, "needs observations that are grids or frames"),
     ],

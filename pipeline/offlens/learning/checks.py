@@ -32,8 +32,13 @@ def check_module(name: str, network: Network, spec: NetworkSpec) -> None:
 def check_loss(loss: Callable[[], Tensor], networks: Iterable[Network]) -> None:
     """A leaf that the loss makes anew each time, as for a gradient penalty, is no parameter."""
     owned = {id(own) for network in networks for own in network.working.values()}
-    with torch.enable_grad():
-        first, second = _leaves(loss()), _leaves(loss())
+    try:
+        with torch.enable_grad():
+            first, second = _leaves(loss()), _leaves(loss())
+    except RuntimeError as error:
+        if "randomness error mode" not in str(error):
+            raise
+        raise InputError("a module may draw random numbers only in nn.Dropout layers") from error
     for key, leaf in first.items():
         if key not in owned and (key in second or isinstance(leaf, nn.Parameter)):
             raise InputError(

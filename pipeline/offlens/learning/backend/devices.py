@@ -20,8 +20,8 @@ _backends: Any = torch.backends  # Their precision settings have no type hints.
 
 _LARGE_PRODUCT = 1_000_000
 # A rough model of an uncompiled run on one core. Timing the machine would make results vary.
-_SECONDS_PER_UPDATE, _SECONDS_PER_WORK = 3e-4, 4e-11
-_LONG_RUN_SECONDS = 40  # From here on, compiling pays for itself.
+_SECONDS_PER_UPDATE, _SECONDS_PER_WORK = 3e-4, 8e-11
+_LONG_RUN_SECONDS = 25  # From here on, compiling pays for itself.
 _SHORT_GPU_RUN = 1000  # Updates that end sooner than the compiler would have started.
 _ON_GPU = {"float32": "ieee", "tf32": "tf32", "bfloat16": "ieee"}  # For products in float32.
 _OUT_OF_MEMORY = "out of memory", "_ALLOC_FAILED", "can't allocate memory"
